@@ -1,9 +1,22 @@
 //! Reads fields of objects that are kept as JSON, since few of their fields matter and most are optional.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::rule::Labels;
 use crate::model::route::{RouteKind, RouteName};
+
+/// An object without the records of who wrote what, which take more memory than all its other fields.
+#[derive(Deserialize)]
+#[serde(from = "Value")]
+pub struct Trimmed(pub Value);
+
+impl From<Value> for Trimmed {
+    fn from(mut object: Value) -> Self {
+        object.pointer_mut("/metadata/managedFields").map(Value::take);
+        Self(object)
+    }
+}
 
 /// Empty if it is absent.
 pub fn items(list: &Value) -> &[Value] {

@@ -66,9 +66,13 @@ pub struct Declaration {
 impl Objects {
     pub async fn list(reader: &Reader, namespace: &str, kind: RouteKind) -> Result<Self, ApiError> {
         let (own, companion) = resources(kind);
-        let routes = reader.list(own, Some(namespace), None).await?;
+        let list = async |resource| -> Result<Vec<Value>, ApiError> {
+            let objects: Vec<json::Trimmed> = reader.list(resource, Some(namespace), None).await?;
+            Ok(objects.into_iter().map(|object| object.0).collect())
+        };
+        let routes = list(own).await?;
         let companions = match companion.filter(|_| !routes.is_empty()) {
-            Some(companion) => reader.list(companion, Some(namespace), None).await?,
+            Some(companion) => list(companion).await?,
             None => Vec::new(),
         };
         Ok(Self { kind, routes, companions })

@@ -25,6 +25,8 @@ use crate::probe::clock::Clock;
 
 const READ_EVERY: Duration = Duration::from_secs(1);
 const READING_TIMEOUT: Duration = Duration::from_secs(4);
+/// The watch begins with a list, of which it holds a whole page in memory.
+const ROUTES_PER_PAGE: u32 = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reading {
@@ -65,7 +67,7 @@ impl RouteReader<'_> {
             plural: resource.plural.to_owned(),
         };
         let api = Api::<DynamicObject>::namespaced_with(self.reader.client.clone(), self.namespace, &kind);
-        let events = Box::pin(watcher(api, watcher::Config::default()));
+        let events = Box::pin(watcher(api, watcher::Config::default().page_size(ROUTES_PER_PAGE)));
         let first = stream::once(async { self.read(false).await.map_err(ReadingError::Api) });
         first.chain(stream::unfold(
             (events, vec![self.route.clone()], Instant::now() + READ_EVERY),
