@@ -170,17 +170,18 @@ impl Fault {
 /// Why a request got no reply.
 #[derive(Clone, Debug)]
 pub enum RequestError {
-    Remote(Failure),
+    /// Boxed, so that the results of good requests stay cheap to move.
+    Remote(Box<Failure>),
     Local(Fault),
     /// The idle connection had been closed, and nothing was written.
     Unsent,
     /// HTTP/2 says that the server never took it, so it may be sent again. The failure is what it
     /// counts as if that keeps happening.
-    Unprocessed(Failure),
+    Unprocessed(Box<Failure>),
 }
 
 impl From<Failure> for RequestError {
     fn from(failure: Failure) -> Self {
-        Self::Remote(failure)
+        Self::Remote(failure.into())
     }
 }

@@ -1,20 +1,19 @@
 //! Sends one probe's request once: connects if need be, and gives up at the deadline.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use hyper::StatusCode;
 use hyper::header::{HeaderValue, SEC_WEBSOCKET_KEY};
-use hyper::{Request, StatusCode};
 use tokio::sync::watch;
 
 use super::bearer;
 use super::clock::{Timer, WakingClock};
-use super::connection::Connection;
+use super::connection::{Connection, Outgoing};
 use super::connector::tls::TlsConnector;
 use super::connector::{Connector, Progress, WaitingFor, proxy};
 use super::detector::Detector;
@@ -81,24 +80,27 @@ impl Client {
     ) -> Exchange {
         let (mut progress, mut connected, mut open, clock) = (Progress::default(), None, None, timer.clock);
         progress.address = connection.as_ref().and_then(|connection| connection.address);
-        let exchange = async {
-            let usable = match connection {
-                Some(connection) => connection,
-                None => {
-                    let opened = self.connect(&mut progress, clock, tasks).await?;
-                    connected = Some(clock.read().awake);
-                    connection.insert(opened)
+        let result = {
+            let exchange = pin!(async {
+                let usable = match connection {
+                    Some(connection) => connection,
+                    None => {
+                        let opened = self.connect(&mut progress, clock, tasks).await?;
+                        connected = Some(clock.read().awake);
+                        connection.insert(opened)
+                    }
+                };
+                let bearer = self.bearer.as_ref().map(|bearer| bearer.borrow().clone());
+                let varied = self.template.varied(bearer, cookies);
+                let request = varied.as_deref().unwrap_or(&self.template.unvaried);
+                if self.probe.load.holds_connections() {
+                    return Box::pin(self.begin(connection, request, &mut open)).await;
                 }
-            };
-            let bearer = self.bearer.as_ref().map(|bearer| bearer.borrow().clone());
-            let request = self.template.request(bearer, cookies);
-            if self.probe.load.holds_connections() {
-                return Box::pin(self.begin(connection, request, &mut open)).await;
-            }
-            let head = self.unless_from_proxy(usable.send(request).await?)?;
-            usable.finish(head).await
+                let head = self.unless_from_proxy(usable.send(request).await?)?;
+                usable.finish(head).await
+            });
+            timer.limit(exchange).await
         };
-        let result = timer.limit(exchange).await;
         let result =
             result.unwrap_or_else(|| Err(self.timed_out(connection.as_ref(), connected.is_some(), progress)));
         let result = result.map_err(|mut error| {
@@ -124,12 +126,12 @@ impl Client {
     async fn begin(
         &self,
         place: &mut Option<Connection>,
-        request: Cow<'_, Request<Bytes>>,
+        outgoing: &Outgoing,
         open: &mut Option<Open>,
     ) -> Result<Response, RequestError> {
-        let key = request.headers().get(SEC_WEBSOCKET_KEY).cloned();
+        let key = outgoing.request.headers().get(SEC_WEBSOCKET_KEY).cloned();
         let connection = place.as_mut().ok_or(RequestError::Unsent)?;
-        let head = self.unless_from_proxy(connection.send(request).await?)?;
+        let head = self.unless_from_proxy(connection.send(outgoing).await?)?;
         if !self.probe.accepts(head.status) {
             return connection.finish(head).await;
         }

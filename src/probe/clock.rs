@@ -65,9 +65,8 @@ impl<'a> Timer<'a> {
         Self { clock, deadline, sleep: Box::pin(sleep) }
     }
 
-    /// `None` at the deadline.
-    pub async fn limit<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = pin!(work);
+    /// `None` at the deadline. The work stays where it is, as a request's future is costly to move.
+    pub async fn limit<T>(&mut self, mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
         poll_fn(|cx| {
             if let Poll::Ready(output) = work.as_mut().poll(cx) {
                 return Poll::Ready(Some(output));
@@ -97,6 +96,6 @@ mod tests {
                 tokio::task::consume_budget().await;
             }
         };
-        assert_eq!(Timer::new(&clock, Duration::from_millis(10)).limit(reading).await, None);
+        assert_eq!(Timer::new(&clock, Duration::from_millis(10)).limit(pin!(reading)).await, None);
     }
 }

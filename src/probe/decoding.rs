@@ -22,7 +22,8 @@ pub fn decode<'a>(headers: &HeaderMap, body: &'a [u8], limit: usize) -> Result<C
     for header in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         // Codings are listed in the order in which they were applied.
         let lines = headers.get_all(header).into_iter().rev();
-        for coding in lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b',')).take(MOST_CODINGS) {
+        let codings = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
+        for coding in codings.take(MOST_CODINGS).filter(|&coding| coding != b"chunked") {
             let mut plain = Vec::new();
             match coding.trim_ascii().to_ascii_lowercase().as_slice() {
                 _ if body.is_empty() => continue,
@@ -31,7 +32,7 @@ pub fn decode<'a>(headers: &HeaderMap, body: &'a [u8], limit: usize) -> Result<C
                 // Some servers leave out the zlib header, and clients accept that.
                 b"deflate" => append(DeflateDecoder::new(&*body), &mut plain, limit)?,
                 b"br" | b"zstd" | b"compress" | b"x-compress" => return Err(DecodeError::UnknownCoding),
-                // Besides `chunked` and `identity`, servers put `none`, `binary` or a charset here.
+                // Besides `identity`, servers put `none`, `binary` or a charset here.
                 _ => continue,
             }
             body = plain.into();

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bytes::Bytes;
 use hyper::header::{
     ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, HeaderName, HeaderValue,
     PROXY_AUTHORIZATION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, TE, UPGRADE, USER_AGENT,
 };
 use hyper::{HeaderMap, Method, Request, Uri};
 
+use super::connection::Outgoing;
 use super::connector::proxy;
 use crate::model::behaviour::Variation;
 use crate::model::plan::{Probe, Protocol};
@@ -18,7 +18,7 @@ const AGENT: &str = concat!("rollcheck/", env!("CARGO_PKG_VERSION"));
 
 pub struct Template {
     probe: &'static Probe,
-    request: Request<Bytes>,
+    pub unvaried: Outgoing,
 }
 
 impl Template {
@@ -35,12 +35,12 @@ impl Template {
         let mut request = Request::new(probe.request.body.clone());
         (*request.method_mut(), *request.uri_mut()) = (probe.request.method.clone(), uri(probe));
         *request.headers_mut() = headers;
-        Self { probe, request }
+        Self { probe, unvaried: Outgoing::new(request) }
     }
 
-    /// `cookies` are a returning client's, as `name=value`.
-    pub fn request(&self, bearer: Option<HeaderValue>, mut cookies: Vec<String>) -> Cow<'_, Request<Bytes>> {
-        let mut request = Cow::Borrowed(&self.request);
+    /// `None` if this send changes nothing. `cookies` are a returning client's, as `name=value`.
+    pub fn varied(&self, bearer: Option<HeaderValue>, mut cookies: Vec<String>) -> Option<Box<Outgoing>> {
+        let mut request = Cow::Borrowed(&self.unvaried.request);
         if let Some(bearer) = bearer {
             request.to_mut().headers_mut().insert(AUTHORIZATION, bearer);
         }
@@ -63,7 +63,10 @@ impl Template {
             let key = BASE64_STANDARD.encode(fastrand::u128(..).to_ne_bytes());
             replace(request.to_mut().headers_mut(), SEC_WEBSOCKET_KEY, key.into());
         }
-        request
+        match request {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(request) => Some(Box::new(Outgoing::new(request))),
+        }
     }
 }
 
@@ -89,6 +92,8 @@ fn protocol_headers(Probe { cluster, request, load, .. }: &Probe) -> HeaderMap {
     if request.protocol == Protocol::GrpcHealth {
         set(CONTENT_TYPE, "application/grpc");
         set(TE, "trailers");
+        // As in other gRPC clients, the message's frame alone states its length.
+        return headers;
     } else if cluster.target.is_websocket {
         set(CONNECTION, "Upgrade");
         set(UPGRADE, "websocket");
@@ -144,7 +149,8 @@ mod tests {
         let plan =
             crate::config::tests::plan(&format!("{{clusters: {{a: 8080}}, steps: [name: x], {settings}}}"));
         let template = Template::new(&Box::leak(Box::new(plan)).probes[0]);
-        let mut names: Vec<_> = template.request.headers().keys().map(HeaderName::to_string).collect();
+        let mut names: Vec<_> =
+            template.unvaried.request.headers().keys().map(HeaderName::to_string).collect();
         names.sort();
         names
     }

@@ -1,6 +1,7 @@
 //! One thread's probing of one cluster: the tasks that keep its schedule and send its requests.
 
 use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -198,7 +199,7 @@ impl Shard {
                     }
                 }
             }
-            let bad = |failure| Outcome::Bad(Failure { address, ..failure });
+            let bad = |failure| Outcome::Bad(Failure { address, ..failure }.into());
             accounting.end_request(request, examined.map_or_else(bad, Outcome::Good), time);
         });
     }
@@ -211,7 +212,7 @@ impl Shard {
         timer: &mut Timer<'_>,
     ) -> bool {
         let Session { number, label, pod, state } = socket;
-        let answer = timer.limit(websocket::ping(&state)).await;
+        let answer = timer.limit(pin!(websocket::ping(&state))).await;
         if answer.is_none() {
             self.held.iter().for_each(|held| held.borrow().release(number));
         }

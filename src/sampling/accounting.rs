@@ -55,7 +55,7 @@ pub struct Responder<'a> {
 pub enum Outcome<'a> {
     Good(Responder<'a>),
     /// A whole reply that is not a good one. Its connection can be used again.
-    Bad(Failure),
+    Bad(Box<Failure>),
     NoReply(RequestError),
 }
 
@@ -215,7 +215,7 @@ impl<C> Accounting<C> {
             | Outcome::Bad(failure)
                 if sent.now < self.counted_from =>
             {
-                self.recorder.caveats().before_ready.record(failure, sent.now, time.now);
+                self.recorder.caveats().before_ready.record(*failure, sent.now, time.now);
             }
             Outcome::NoReply(RequestError::Remote(failure) | RequestError::Unprocessed(failure))
             | Outcome::Bad(failure) => {
@@ -225,7 +225,7 @@ impl<C> Accounting<C> {
                 if is_measured {
                     self.recorder.measured(measurement(failure.label.clone(), Some(failure.kind)));
                 }
-                self.recorder.failure(failure, sent.now, time.now);
+                self.recorder.failure(*failure, sent.now, time.now);
             }
         }
         self.pool.check_in(lease, None, time.now);
@@ -236,7 +236,7 @@ impl<C> Accounting<C> {
         match error {
             RequestError::Local(fault) => self.recorder.fault(fault),
             RequestError::Remote(failure) if time.long_pauses == self.long_pauses => {
-                self.recorder.failure(failure, at, time.now)
+                self.recorder.failure(*failure, at, time.now)
             }
             _ => {}
         }

@@ -176,8 +176,9 @@ impl Recorder {
     }
 
     pub fn measured(&mut self, measurement: Measurement) {
-        let place = self.measurements.partition_point(|earlier| earlier.sent <= measurement.sent);
-        self.measurements.insert(place, measurement);
+        // Few requests overtake one, so its place is near the end.
+        let previous = self.measurements.iter().rposition(|earlier| earlier.sent <= measurement.sent);
+        self.measurements.insert(previous.map_or(0, |previous| previous + 1), measurement);
     }
 
     pub fn caveats(&mut self) -> &mut Caveats {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::backend::{Backend, Served};
-use crate::model::failure::{Failure, Kind, RequestError};
+use crate::model::failure::{Failure, Kind};
 use crate::model::plan::Probe;
 use crate::model::time::Moment;
 use crate::sampling::accounting::{Accounting, InFlight, Outcome, Responder};
@@ -97,12 +97,12 @@ impl<'a> Prober<'a> {
         }
         let outcome = match served.label {
             Ok(label) => Outcome::Good(Responder { label, pod: served.pod }),
-            Err(Kind::Status) => Outcome::Bad(Failure {
+            Err(Kind::Status) => Outcome::Bad(Box::new(Failure {
                 label: served.blamed.map(Into::into),
                 pod: served.pod.map(Into::into),
                 ..Failure::new(Kind::Status, "simulated")
-            }),
-            Err(kind) => Outcome::NoReply(RequestError::Remote(Failure::new(kind, "simulated"))),
+            })),
+            Err(kind) => Outcome::NoReply(Failure::new(kind, "simulated").into()),
         };
         self.accounting.end_request(request, outcome, self.time);
     }

@@ -166,6 +166,15 @@ mod tests {
         }
     }
 
+    /// Faster parsers refuse these, and JavaScript writes the first when it cuts a string short.
+    #[test]
+    fn a_lone_surrogate_or_deep_nesting_in_another_field_does_no_harm() {
+        for other in [r#""\ud83d""#.to_owned(), "[".repeat(1000) + &"]".repeat(1000)] {
+            let body = format!(r#"{{"other": {other}, "v": "v1"}}"#);
+            assert_eq!(scalars(body.as_bytes(), [Some(&["v".into()]), None])[0].as_deref(), Some("v1"));
+        }
+    }
+
     #[test]
     fn numbers_stay_as_written_and_escaped_keys_match() {
         let body = br#"{"x": {"v": "nested"}, "\u0076": 1.10}"#;

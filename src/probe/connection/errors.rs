@@ -41,10 +41,8 @@ pub fn classify(error: &Error, circumstances: Circumstances) -> RequestError {
         (_, Some(End::Local(fault))) => return RequestError::Local(fault),
         (_, Some(End::Tls(error))) => (Kind::Tls, tls_errors::explain(&error)),
         (Some(http2), _) if !has_reply_begun && was_never_taken(http2) => {
-            return RequestError::Unprocessed(Failure::new(
-                Kind::Reset,
-                format!("the server keeps turning requests away: {cause}"),
-            ));
+            let detail = format!("the server keeps turning requests away: {cause}");
+            return RequestError::Unprocessed(Failure::new(Kind::Reset, detail).into());
         }
         (Some(http2), _) if http2.is_remote() && http2.is_reset() => (Kind::Reset, cause),
         (Some(_), _) => (Kind::Protocol, format!("not valid HTTP/2: {cause}")),

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use h2::RecvStream;
-use h2::client::{Builder, SendRequest};
+use h2::client::{Builder, ResponseFuture, SendRequest};
 use hyper::Request;
 use hyper::body::Frame;
 use hyper::header::CONTENT_LENGTH;
@@ -93,15 +93,9 @@ impl Http2 {
     }
 
     /// Sends the request, and waits for the head of its reply.
-    pub async fn send(&mut self, request: Request<Bytes>) -> Result<Head, Error> {
+    pub async fn send(&mut self, request: &Request<Bytes>) -> Result<Head, Error> {
         poll_fn(|cx| self.sender.poll_ready(cx)).await.map_err(Error::Unsent)?;
-        let (head, body) = request.into_parts();
-        let sending = self.sender.send_request(Request::from_parts(head, ()), body.is_empty());
-        let (reply, mut upload) = sending.map_err(Error::Unsent)?;
-        if !body.is_empty() {
-            upload.send_data(body, true)?;
-        }
-        let (head, body) = reply.await?.into_parts();
+        let (head, body) = self.open_stream(request)?.await?.into_parts();
         self.body = (!body.is_end_stream()).then_some(body);
         // h2 holds a body to its stated length.
         let length = head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
@@ -110,6 +104,15 @@ impl Http2 {
             None => Framing::Length(0),
         };
         Ok(Head { status: head.status, headers: Rc::new(head.headers), framing })
+    }
+
+    fn open_stream(&mut self, request: &Request<Bytes>) -> Result<ResponseFuture, Error> {
+        let (head, body) = (request.clone().map(drop), request.body());
+        let (reply, mut upload) = self.sender.send_request(head, body.is_empty()).map_err(Error::Unsent)?;
+        if !body.is_empty() {
+            upload.send_data(body.clone(), true)?;
+        }
+        Ok(reply)
     }
 
     /// The next piece of the reply's body, or its trailers. `None` at its end.

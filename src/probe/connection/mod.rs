@@ -6,21 +6,21 @@ mod errors;
 mod http1;
 mod http2;
 mod multiplexer;
+mod outgoing;
 mod stream;
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::net::IpAddr;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use hyper::Request;
 use hyper::body::Frame;
 
 use self::errors::{Circumstances, Error};
 use self::http1::Http1;
 use self::http2::Http2;
 pub use self::multiplexer::Multiplexer;
+pub use self::outgoing::Outgoing;
 use self::stream::Activity;
 pub use self::stream::{End, ObservedStream};
 use super::connector::ByteStream;
@@ -111,11 +111,11 @@ impl Connection {
     }
 
     /// Sends the request, and waits for the head of its reply.
-    pub async fn send(&mut self, request: Cow<'_, Request<Bytes>>) -> Result<Head, RequestError> {
+    pub async fn send(&mut self, outgoing: &Outgoing) -> Result<Head, RequestError> {
         let writes = self.activity.borrow_mut().begin_request();
         let head = match &mut self.sender {
-            Sender::Http1(http1) => http1.send(&request).await,
-            Sender::Http2(http2) => http2.send(request.into_owned()).await,
+            Sender::Http1(http1) => http1.send(outgoing.as_http1()).await,
+            Sender::Http2(http2) => http2.send(&outgoing.request).await,
         };
         // The server had given the connection up while it was idle.
         if self.is_reused && self.activity.borrow().writes == writes {
@@ -181,6 +181,7 @@ impl Connection {
 mod tests {
     use std::io;
 
+    use hyper::Request;
     use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
     use tokio::task::LocalSet;
 
@@ -197,7 +198,7 @@ mod tests {
 
     impl Connection {
         async fn exchange(&mut self, request: Request<Bytes>) -> Result<Response, RequestError> {
-            let reply = self.send(Cow::Owned(request)).await?;
+            let reply = self.send(&Outgoing::new(request)).await?;
             self.finish(reply).await
         }
     }

@@ -111,7 +111,7 @@ impl HeldConnections {
                 Ending::Unframed => counts.unframed_ends += 1,
                 Ending::Broken(RequestError::Remote(failure)) => {
                     counts.cut += 1;
-                    errors.push((Failure { label: Some(label), pod, ..failure }.into(), at));
+                    errors.push((Failure { label: Some(label), pod, ..*failure }.into(), at));
                 }
                 Ending::Broken(error) => errors.push((error, at)),
                 Ending::Released => {}

@@ -6,7 +6,7 @@
 mod body;
 mod head;
 mod recent_heads;
-mod request;
+pub mod request;
 #[cfg(test)]
 mod tests;
 
@@ -17,23 +17,20 @@ use std::task::{Context, Poll, ready};
 use bytes::buf::Chain;
 use bytes::{Buf, Bytes, BytesMut};
 use hyper::body::Frame;
-use hyper::{Method, Request};
 use tokio::io::{AsyncReadExt, AsyncWrite};
 
 use self::body::{Body, Decoded};
+use self::request::Encoded;
 use super::errors::Error;
 use super::stream::ObservedStream;
 use crate::probe::response::{Framing, Head};
 
-/// One write is cheaper than two, but each connection would keep its own copy of a large body.
-const MOST_COPIED_BODY_BYTES: usize = 4096;
-const USUAL_REQUEST_BYTES: usize = 256;
 const SMALLEST_READ_BYTES: usize = 4 << 10;
 const LARGEST_READ_BYTES: usize = 64 << 10;
 
 pub struct Http1 {
     stream: ObservedStream,
-    unsent: Chain<BytesMut, Bytes>,
+    unsent: Chain<Bytes, Bytes>,
     is_sending: bool,
     received: BytesMut,
     /// Doubles whenever a read fills it.
@@ -47,7 +44,7 @@ impl Http1 {
     pub fn new(stream: ObservedStream) -> Self {
         Self {
             stream,
-            unsent: BytesMut::with_capacity(USUAL_REQUEST_BYTES).chain(Bytes::new()),
+            unsent: Bytes::new().chain(Bytes::new()),
             is_sending: false,
             received: BytesMut::new(),
             read_bytes: SMALLEST_READ_BYTES,
@@ -58,17 +55,12 @@ impl Http1 {
     }
 
     /// Sends the request, and waits for the head of its final reply.
-    pub async fn send(&mut self, request: &Request<Bytes>) -> Result<Head, Error> {
+    pub async fn send(&mut self, request: &Encoded) -> Result<Head, Error> {
         // A farewell to an idle connection, such as a 408, is not the reply to anything.
         if self.has_replied && poll_fn(|cx| Poll::Ready(self.poll_receive(cx).is_ready())).await {
             return Err(Error::Ended);
         }
-        request::write_head(request, self.unsent.first_mut());
-        match request.body() {
-            body if body.len() > MOST_COPIED_BODY_BYTES => *self.unsent.last_mut() = body.clone(),
-            body => self.unsent.first_mut().extend_from_slice(body),
-        }
-        self.is_sending = true;
+        (self.unsent, self.is_sending) = (request.bytes(), true);
 
         let mut head = loop {
             match self.take_head()? {
@@ -78,11 +70,11 @@ impl Http1 {
                 None => return Err(Error::Ended),
             }
         };
-        if request.method() == Method::HEAD {
+        if request.asks_for_head_only {
             head.framing = Framing::Length(0);
         }
         self.body = Body::new(head.framing);
-        self.keeps_alive &= head.framing != Framing::UntilClose && !head::asks_to_close(request.headers());
+        self.keeps_alive &= head.framing != Framing::UntilClose && !request.asks_to_close;
         Ok(head)
     }
 

@@ -1,10 +1,45 @@
-//! Writes the head of an HTTP/1.1 request.
+//! Writes a request as HTTP/1.1.
 
-use bytes::{BufMut, Bytes, BytesMut};
-use hyper::Request;
+use bytes::buf::Chain;
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use hyper::header::HeaderName;
+use hyper::{Method, Request};
 
-pub fn write_head(request: &Request<Bytes>, out: &mut BytesMut) {
+use super::head;
+
+/// One write is cheaper than two, but a large body would be copied for each request that varies.
+const MOST_COPIED_BODY_BYTES: usize = 4096;
+const USUAL_REQUEST_BYTES: usize = 256;
+
+pub struct Encoded {
+    /// The head, and the body unless it is large.
+    start: Bytes,
+    rest: Bytes,
+    pub asks_for_head_only: bool,
+    pub asks_to_close: bool,
+}
+
+impl Encoded {
+    pub fn new(request: &Request<Bytes>) -> Self {
+        let (mut start, mut rest) = (BytesMut::with_capacity(USUAL_REQUEST_BYTES), request.body().clone());
+        write_head(request, &mut start);
+        if rest.len() <= MOST_COPIED_BODY_BYTES {
+            start.put(std::mem::take(&mut rest));
+        }
+        Self {
+            start: start.freeze(),
+            rest,
+            asks_for_head_only: request.method() == Method::HEAD,
+            asks_to_close: head::asks_to_close(request.headers()),
+        }
+    }
+
+    pub fn bytes(&self) -> Chain<Bytes, Bytes> {
+        self.start.clone().chain(self.rest.clone())
+    }
+}
+
+fn write_head(request: &Request<Bytes>, out: &mut BytesMut) {
     let uri = request.uri();
     write_all(&[request.method().as_str(), " "], out);
     // Only a request that a proxy is to forward has these.

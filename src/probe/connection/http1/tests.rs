@@ -3,6 +3,7 @@
 use std::future::pending;
 
 use http_body_util::{BodyExt, Empty};
+use hyper::Request;
 use hyper::client::conn::http1::Builder;
 use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -77,7 +78,7 @@ fn open(stream: DuplexStream) -> Http1 {
 }
 
 async fn exchange(http1: &mut Http1, request: &Request<Bytes>) -> Result<Reply, Error> {
-    let mut collector = Collector::new(http1.send(request).await?, usize::MAX);
+    let mut collector = Collector::new(http1.send(&Encoded::new(request)).await?, usize::MAX);
     while let Some(frame) = http1.next_frame().await? {
         collector.add(frame);
     }
