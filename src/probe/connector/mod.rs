@@ -3,6 +3,7 @@
 
 pub mod proxy;
 mod resolver;
+mod socket;
 pub mod tcp;
 pub mod tls;
 

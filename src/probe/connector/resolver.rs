@@ -48,6 +48,9 @@ impl Resolver {
 
     /// Waits for the first lookup only.
     pub async fn addresses(&self) -> Lookup {
+        if let Some(lookup) = self.latest.borrow().clone() {
+            return lookup;
+        }
         let lookup =
             self.latest.clone().wait_for(Option::is_some).await.ok().and_then(|lookup| lookup.clone());
         lookup.unwrap_or_else(|| Err(Failure::new(Kind::Dns, "the lookup was given up").into()))

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::resolver::Resolver;
-use super::{ByteStream, Connecting, Connector, Progress, WaitingFor};
+use super::{ByteStream, Connecting, Connector, Progress, WaitingFor, socket};
 use crate::model::failure::{Failure, Kind, RequestError};
 use crate::model::plan::Target;
 use crate::probe::socket_errors;
@@ -86,9 +86,6 @@ impl Connector for TcpConnector {
 }
 
 async fn connect(address: SocketAddr, has_fallback: bool) -> io::Result<TcpStream> {
-    let connecting = TcpStream::connect(address);
-    let stream =
-        if has_fallback { timeout(LOOPBACK_TIMEOUT, connecting).await?? } else { connecting.await? };
-    stream.set_nodelay(true)?;
-    Ok(stream)
+    let connecting = socket::connect(address);
+    if has_fallback { timeout(LOOPBACK_TIMEOUT, connecting).await? } else { connecting.await }
 }
