@@ -16,6 +16,9 @@ use crate::model::time::Moment;
 
 /// Timers fire up to 2 ms late. Sending that much early keeps their error out of the latencies.
 pub const TIMER_SLACK: Duration = Duration::from_millis(2);
+/// While a verdict is only held, a request goes early with another if it is due within this long, and within
+/// the mean gap. At a low rate, waking up costs more CPU than the request itself.
+const MOST_GROUPED: Duration = Duration::from_millis(8);
 /// One GOAWAY leaves a request unprocessed once; a server that does so again and again is failing.
 const MOST_RESENDS: u8 = 4;
 
@@ -127,7 +130,9 @@ impl<C> Accounting<C> {
             // Catching up on a pause would flood the cluster, and bill it for our lateness.
             self.recorder.missed(pace.skip_to(time.now));
         }
-        while let Some(due) = pace.take_due(time.now + TIMER_SLACK) {
+        let starts_group = self.pool.is_holding() && pace.next() <= time.now + TIMER_SLACK;
+        let grouped = if starts_group { MOST_GROUPED.min(pace.mean_gap()) } else { Duration::ZERO };
+        while let Some(due) = pace.take_due(time.now + TIMER_SLACK + grouped) {
             let due = time.awake.saturating_sub(time.now.since(due).min(SHORTEST_PAUSE));
             self.backlog.push_back(PendingRequest { due, first_sent: None, resends: 0 });
         }
@@ -253,5 +258,42 @@ impl<C> Accounting<C> {
             self.backlog.iter().take(self.in_flight.len()).filter_map(|pending| pending.first_sent);
         let oldest_open = self.in_flight.iter().flatten().copied().chain(resending).min();
         self.recorder.take(self.pool.take_samples(), oldest_open.unwrap_or(idle_until))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The moments in a minute at which requests are sent, at the default rate, with how many each has.
+    fn sends(needs_samples: bool) -> Vec<(Moment, usize)> {
+        let plan = crate::config::tests::plan("{clusters: {a: 8080}, steps: [name: x]}");
+        let (probe, mut time) = (&plan.probes[0], Reading::first(Moment::ZERO));
+        let mut accounting =
+            Accounting::<()>::new(probe.load, &probe.request, true, time.now, Rng::with_seed(1));
+        accounting.limit_connects(f64::INFINITY, needs_samples);
+        let wake = || {
+            time = time.next(accounting.next_due().filter(|due| due.as_secs() < 60.0)?);
+            accounting.queue_due(time);
+            assert!(
+                accounting.backlog.iter().all(|pending| pending.due == time.awake),
+                "no latency is added"
+            );
+            Some((time.now, accounting.backlog.drain(..).count()))
+        };
+        std::iter::from_fn(wake).collect()
+    }
+
+    #[test]
+    fn only_a_held_verdict_sends_close_requests_together() {
+        let (undecided, held) = (sends(true), sends(false));
+        for sends in [&undecided, &held] {
+            assert!(sends.iter().map(|(_, requests)| requests).sum::<usize>().abs_diff(6000) <= 16);
+        }
+        assert!(undecided.len() > 5900 && (3100..3500).contains(&held.len()), "{}", held.len());
+        let longest_gap = |sends: &[(Moment, usize)]| {
+            sends.windows(2).map(|pair| pair[1].0.since(pair[0].0)).max().unwrap()
+        };
+        assert!(longest_gap(&held) <= longest_gap(&undecided) + MOST_GROUPED);
     }
 }

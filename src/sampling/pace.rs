@@ -34,6 +34,10 @@ impl Pace {
         self.start + Duration::from_secs_f64(self.position / self.rate)
     }
 
+    pub fn mean_gap(&self) -> Duration {
+        Duration::from_secs_f64(self.rate.recip())
+    }
+
     /// The next send, if it is due by `now`.
     pub fn take_due(&mut self, now: Moment) -> Option<Moment> {
         let due = self.next();

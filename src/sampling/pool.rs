@@ -200,6 +200,11 @@ impl<C> Pool<C> {
         }
     }
 
+    /// Whether the verdict is only held, so that few requests are evidence.
+    pub fn is_holding(&self) -> bool {
+        !self.needs_samples && self.load.keep_alive
+    }
+
     pub fn take_samples(&mut self) -> Vec<Sample> {
         self.sampler.as_mut().map(Sampler::release).unwrap_or_default()
     }
@@ -235,7 +240,7 @@ impl<C> Pool<C> {
 
     fn connect_for_evidence(&mut self, now: Moment) -> Option<Box<Lease<C>>> {
         while self.holding_connects.pop_front_if(|at| *at + SECOND <= now).is_some() {}
-        let is_holding = !self.needs_samples && self.load.keep_alive;
+        let is_holding = self.is_holding();
         if !self.may_connect(now) || (is_holding && self.holding_connects.len() >= MOST_HOLDING_CONNECTS) {
             return None;
         }

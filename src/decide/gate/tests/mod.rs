@@ -15,8 +15,17 @@ use crate::simulation::{Api, Served, World};
 
 /// Plays a scenario on one cluster, whose `script` takes the time in seconds and a random number.
 fn play_with(api: Option<Api<'_>>, yaml: &str, script: impl FnMut(f64, f64) -> Served) -> Report {
+    play_seeded(1, api, yaml, script)
+}
+
+fn play_seeded(
+    seed: u64,
+    api: Option<Api<'_>>,
+    yaml: &str,
+    script: impl FnMut(f64, f64) -> Served,
+) -> Report {
     let plan = plan(&format!("{{clusters: {{a: 1}}, {yaml}}}"));
-    let mut world = World::new(&plan, vec![Box::new(script)], 1);
+    let mut world = World::new(&plan, vec![Box::new(script)], seed);
     world.api = api;
     let report = world.play(&plan);
     let in_rollback = report.rollback.as_ref().map_or(0, |rollback| rollback.clusters[0].requests);
