@@ -3,7 +3,6 @@
 
 pub mod proxy;
 mod resolver;
-mod socket;
 pub mod tcp;
 pub mod tls;
 

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::resolver::Resolver;
-use super::{ByteStream, Connecting, Connector, Progress, WaitingFor, socket};
+use super::{ByteStream, Connecting, Connector, Progress, WaitingFor};
 use crate::model::failure::{Failure, Kind, RequestError};
 use crate::model::plan::Target;
 use crate::probe::socket_errors;
@@ -86,6 +86,9 @@ impl Connector for TcpConnector {
 }
 
 async fn connect(address: SocketAddr, has_fallback: bool) -> io::Result<TcpStream> {
-    let connecting = socket::connect(address);
-    if has_fallback { timeout(LOOPBACK_TIMEOUT, connecting).await? } else { connecting.await }
+    let connecting = TcpStream::connect(address);
+    let stream =
+        if has_fallback { timeout(LOOPBACK_TIMEOUT, connecting).await?? } else { connecting.await? };
+    stream.set_nodelay(true)?;
+    Ok(stream)
 }
