@@ -9,7 +9,7 @@ heading 'gRPC health checks that nginx answers; h2load has 16 streams on each of
 url=${http2_url%/info}
 compare rollcheck h2load
 
-# Node.js writes all that it has for a connection at once, which favours the client with fewer connections.
+# Node.js writes all that it has for a connection at once, so what a client does outside the kernel weighs more.
 heading 'The same, answered by Node.js'
 start_node_grpc
 url=$node_grpc_url rounds=$(((rounds + 1) / 2))

@@ -3,7 +3,7 @@
 : "${seconds:=20}"
 other_apps=500 pods_each=10
 
-# shellcheck source-path=SCRIPTDIR
+# shellcheck source-path=SCRIPTDIR/..
 {
   source "$benches/../tests/monitoring/harness.sh"
   source "$benches/../tests/monitoring/api-server.sh"
