@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::*;
 use crate::model::failure::Kind;
-use crate::model::verdict::Verdict;
 
 fn taking(seconds: f64, served: Served) -> Served {
     Served { latency: Duration::from_secs_f64(seconds), ..served }
@@ -12,23 +11,22 @@ fn taking(seconds: f64, served: Served) -> Served {
 
 #[test]
 fn a_slow_request_cannot_hide_the_samples_that_come_after_it() {
-    let verdict = |seed, load: &str, slow_at: f64, shift_at: f64| {
+    let shifted = |seed, load: &str, slow_at: f64, shift_at: f64| {
         let mut slow_ones = 4;
         let yaml = format!("{load}, request_timeout: 40s, steps: [{{expect: 'v1=1,v2=1', duration: 20s}}]");
-        let report = play_seeded(seed, None, &yaml, |time, random| match time {
+        play_seeded(seed, None, &yaml, |time, random| match time {
             _ if time >= slow_at && slow_ones > 0 => {
                 slow_ones -= 1;
                 taking(30.0, mix(0.5, random))
             }
             _ => mix(if time < shift_at { 0.5 } else { 0.0 }, random),
-        });
-        report.verdict
+        })
     };
     for seed in 0..20 {
-        assert_eq!(verdict(seed, "rate: 200", 15.0, 16.0), Verdict::Fail, "{seed}");
+        assert_exits(&shifted(seed, "rate: 200", 15.0, 16.0), 1);
         // This shift is too late to hold the step open. A held verdict's few samples doubt it; more prove it.
-        assert_ne!(verdict(seed, "rate: 200", 17.5, 17.6), Verdict::Pass, "{seed}");
-        assert_eq!(verdict(seed, "rate: 200, connect_rate: 200", 17.5, 17.6), Verdict::Fail, "{seed}");
+        assert!(matches!(shifted(seed, "rate: 200", 17.5, 17.6).exit_code, Some(1 | 3)), "{seed}");
+        assert_exits(&shifted(seed, "rate: 200, connect_rate: 200", 17.5, 17.6), 1);
     }
 }
 
