@@ -1,4 +1,4 @@
-//! Accounts for each request of one worker to one cluster, from when it is due to how it ended.
+//! Tracks each request that one worker sends to one cluster, from when it is due until it ends.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -17,28 +17,28 @@ use crate::model::latency::micros;
 use crate::model::plan::{Load, Request};
 use crate::model::time::Moment;
 
-/// Timers fire up to 2 ms late. Sending that much early keeps their error out of the latencies.
+/// Timers fire up to 2 ms late, so requests are sent this much early to keep that out of the latencies.
 pub const TIMER_SLACK: Duration = Duration::from_millis(2);
-/// While a verdict is only held, a request goes early with another if it is due within this long, and within
-/// the mean gap. At a low rate, waking up costs more CPU than the request itself.
+/// In [`Demand::Holding`], requests due within this long (and within the mean gap) are sent together. At a
+/// low rate, waking up costs more CPU than the request itself.
 const MOST_GROUPED: Duration = Duration::from_millis(8);
-/// One GOAWAY leaves a request unprocessed once; a server that does so again and again is failing.
+/// A GOAWAY explains one unprocessed attempt. A server that keeps leaving a request unprocessed is failing.
 const MOST_RESENDS: u8 = 4;
 
 /// A request that is waiting for a connection.
 #[derive(Clone, Copy)]
 struct PendingRequest {
-    /// When it should have been sent, in waking time. Latency runs from here.
+    /// When the request should have been sent, in waking time. Latency runs from here.
     due: Duration,
-    /// When it was first sent, if it is being sent again. It must then end as a reply or an error.
+    /// When the request was first sent, if this is a resend. A resend is never dropped as a missed send.
     first_sent: Option<Moment>,
     resends: u8,
 }
 
-/// A request that has its place in the pool. `C` is the connection.
+/// A request that holds a lease from the pool. `C` is the connection type.
 pub struct InFlight<C> {
     pending: PendingRequest,
-    /// Its index in [`Accounting::in_flight`].
+    /// The request's index in [`Accounting::in_flight`].
     slot: usize,
     pub lease: Box<Lease<C>>,
     /// Whether it is the first request of a sample.
@@ -50,7 +50,7 @@ pub struct InFlight<C> {
     pub deadline: Duration,
 }
 
-/// A request that a page has answered, and that is counted once the page's assets have loaded.
+/// A request that got a page in reply. It is counted only once the page's assets have loaded.
 pub struct ServedPage {
     slot: usize,
     label: Name,
@@ -60,7 +60,7 @@ pub struct ServedPage {
     latency: Duration,
 }
 
-/// Who gave a good reply.
+/// The version and pod that gave a good reply.
 #[derive(Clone, Copy, Debug)]
 pub struct Responder<'a> {
     pub label: &'a str,
@@ -70,21 +70,22 @@ pub struct Responder<'a> {
 /// How a request ended.
 pub enum Outcome<'a> {
     Good(Responder<'a>),
-    /// A whole reply that is not a good one. Its connection can be used again.
+    /// A complete reply that counts as an error. Its connection can be reused.
     Bad(Box<Failure>),
     NoReply(RequestError),
 }
 
 pub struct Accounting<C> {
     timeout: Duration,
-    /// Errors of requests sent before this are not counted: the end of `--wait-ready`, or the first good reply.
+    /// Errors of requests sent before this are not counted. It is the end of `--wait-ready` or, if earlier,
+    /// the first request that got a good reply.
     counted_from: Moment,
-    /// `None` without a schedule, where a request is always due, and after the stop.
+    /// The send schedule. `None` with no rate limit, where a request is always due, and after the stop.
     pace: Option<Pace>,
-    /// The full rate and the idle one, and whether the idle one is in force.
+    /// The full rate and the idle rate. `is_idle` says which is in force.
     rates: (Option<f64>, Option<f64>),
     is_idle: bool,
-    /// For the next schedule.
+    /// Seeds the next schedule when the rate changes.
     rng: Rng,
     pool: Pool<C>,
     pub recorder: Recorder,
@@ -92,7 +93,7 @@ pub struct Accounting<C> {
     /// When each request in flight was first sent.
     in_flight: Vec<Option<Moment>>,
     free_slots: Vec<usize>,
-    /// In waking time: the last good reply, and the first send since.
+    /// The last good reply, and (`waiting_since`) the first send after it. Both are in waking time.
     last_good: Option<Duration>,
     waiting_since: Option<Duration>,
     long_pauses: u32,
@@ -126,7 +127,8 @@ impl<C> Accounting<C> {
         self.pace.as_ref().map(|pace| pace.next() - TIMER_SLACK)
     }
 
-    /// `connect_rate` is what the way to the target can bear. Returns whether the schedule has changed.
+    /// Applies a new demand, and returns whether the schedule has changed. `connect_rate` is the most new
+    /// connections a second that the connector can sustain.
     pub fn follow(&mut self, demand: Demand, connect_rate: f64, now: Moment) -> bool {
         self.pool.limit_connects(connect_rate, demand == Demand::Sampling);
         let (rate, idle_rate) = self.rates;
@@ -163,7 +165,8 @@ impl<C> Accounting<C> {
     pub fn queue_due(&mut self, time: Reading) {
         let Some(pace) = &mut self.pace else { return };
         if time.now > pace.next() + SHORTEST_PAUSE {
-            // Catching up on a pause would flood the cluster, and bill it for our lateness.
+            // Skip the sends missed during our own pause. Catching up would flood the cluster, and count our
+            // delay as its latency.
             self.recorder.missed(pace.skip_to(time.now));
         }
         let starts_group = self.pool.is_holding() && pace.next() <= time.now + TIMER_SLACK;
@@ -174,7 +177,7 @@ impl<C> Accounting<C> {
         }
     }
 
-    /// `None` unless a request is due and the pool has a place for it.
+    /// Starts the next request. `None` if none is due, or the pool has no connection for it.
     pub fn start_request(&mut self, time: Reading) -> Option<InFlight<C>> {
         let is_missed = |pending: &mut PendingRequest| {
             pending.first_sent.is_none() && (self.is_stopped || pending.due + self.timeout < time.awake)
@@ -253,7 +256,7 @@ impl<C> Accounting<C> {
                 self.recorder.fault(fault);
                 self.recorder.missed(1);
             }
-            // A server may well hang up on a client that has stopped reading.
+            // The prober was paused and stopped reading, so a hang-up is not the server's fault.
             Outcome::NoReply(_) if time.long_pauses > sent.long_pauses => self.recorder.missed(1),
             Outcome::NoReply(RequestError::Remote(failure) | RequestError::Unprocessed(failure))
             | Outcome::Bad(failure)
@@ -275,7 +278,8 @@ impl<C> Accounting<C> {
         self.pool.check_in(lease, None, time.now);
     }
 
-    /// In place of [`Self::end_request`]. The connection, the sample and the latency do not wait for the assets.
+    /// Replaces [`Self::end_request`] for a page. The connection is released, and the sample and the latency
+    /// are taken, without waiting for the assets.
     pub fn begin_page_load(
         &mut self,
         request: InFlight<C>,
@@ -307,7 +311,8 @@ impl<C> Accounting<C> {
         }
     }
 
-    /// A broken load is an error of the page's version, and of no pod: the one that served the page did well.
+    /// Counts the page. A broken load is an error of the page's version but of no pod, because the pod that
+    /// served the page did nothing wrong.
     pub fn end_page_load(&mut self, page: ServedPage, broken: Option<&BrokenAsset>, now: Moment) {
         let ServedPage { slot, label, pod, sent, done, latency } = page;
         self.in_flight[slot] = None;
@@ -321,7 +326,7 @@ impl<C> Accounting<C> {
         }
     }
 
-    /// For a good reply `now` to a request that was `sent` then.
+    /// Updates the longest stall when a request sent at `sent` gets a good reply at `now`.
     fn end_stall(&mut self, sent: Duration, now: Duration) {
         let waiting_since = self.waiting_since.take().map_or(sent, |first| first.min(sent));
         if let Some(last_good) = self.last_good.replace(now) {
@@ -330,7 +335,7 @@ impl<C> Accounting<C> {
         }
     }
 
-    /// For a held connection that broke `at` some moment since the last batch.
+    /// Records a held connection that broke at `at`, since the last batch.
     pub fn cut(&mut self, error: RequestError, at: Moment, time: Reading) {
         match error {
             RequestError::Local(fault) => self.recorder.fault(fault),
@@ -347,7 +352,7 @@ impl<C> Accounting<C> {
         }
         let idle_until = if self.is_stopped { Moment::MAX } else { time.now };
         self.pool.close_idle(idle_until);
-        // Requests to be sent again are queued first, at most one for each slot.
+        // Resends are at the front of the backlog, and there is at most one for each slot.
         let resending =
             self.backlog.iter().take(self.in_flight.len()).filter_map(|pending| pending.first_sent);
         let oldest_open = self.in_flight.iter().flatten().copied().chain(resending).min();
@@ -359,7 +364,7 @@ impl<C> Accounting<C> {
 mod tests {
     use super::*;
 
-    /// The moments in a minute at which requests are sent, at the default rate, with how many each has.
+    /// One minute of sends at the default rate: each send time, and how many requests went then.
     fn sends(demand: Demand) -> Vec<(Moment, usize)> {
         let plan = crate::config::tests::plan("{clusters: {a: 8080}, steps: [name: x]}");
         let (target, mut time) = (&plan.targets[0], Reading::first(Moment::ZERO));

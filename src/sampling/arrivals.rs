@@ -1,15 +1,16 @@
-//! Notices when new connections stop reaching a version, by how often they used to.
+//! Detects that new connections have stopped reaching a version, by comparison with how often they used to.
 
 use std::collections::BTreeMap;
 
 use crate::model::label::Name;
 
-/// A steady share leaves a gap of this many usual ones about once in 15 gaps, and once in 5,000.
+/// Thresholds in multiples of the usual gap. With a steady share, about 1 gap in 15 reaches the first by
+/// chance, and 1 in 5,000 the second.
 const GAPS_UNTIL_OVERDUE: f64 = 3.0;
 const GAPS_UNTIL_STOPPED: f64 = 12.0;
-/// The weight of the latest gap in the usual one.
+/// The weight of the latest gap in the moving average `usual_gap`.
 const SMOOTHING: f64 = 1.0 / 8.0;
-/// A version that turns up late is taken for a small canary, until it has shown its share.
+/// Caps the initial `usual_gap`. A version that appears late counts as a small canary until its share shows.
 const LONGEST_FIRST_GAP: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -25,7 +26,7 @@ pub struct Arrivals {
     versions: BTreeMap<Name, Version>,
 }
 
-/// In new connections, to whichever version.
+/// When a version was last reached, and its usual gap. Both count new connections to any version.
 #[derive(Debug)]
 struct Version {
     latest: u64,

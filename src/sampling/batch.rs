@@ -1,4 +1,4 @@
-//! What one worker saw of one cluster since it was last asked.
+//! What one worker saw of one cluster since its previous batch.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::model::label::Name;
 use crate::model::latency::micros;
 use crate::model::time::{Moment, Span};
 
-/// The labels of a few replies on one fresh connection: one observation.
+/// The labels of a few replies on one new connection. The tests of shares treat it as one observation.
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub opened: Moment,
@@ -20,17 +20,17 @@ pub struct Sample {
     pub labels: Vec<Name>,
 }
 
-/// How the first request on a sampled connection ended. Unlike other requests, these are independent
-/// of each other behind any balancer, so the tests of latency and error rate rest on them.
+/// The outcome of the first request on a sampled connection. Unlike other requests, these are independent
+/// behind any balancer, so the tests of latency and error rate use them.
 #[derive(Clone, Debug)]
 pub struct Measurement {
     pub sent: Moment,
     /// `None` for a failure that names no version.
     pub label: Option<Name>,
     pub error: Option<Kind>,
-    /// From when the request was due.
+    /// The time from when the request was due until it ended.
     pub latency_us: u32,
-    /// From when it was written, so without our own queueing and connecting.
+    /// The time from when the request was written, which leaves out our own queueing and connecting.
     pub service_us: u32,
 }
 
@@ -59,17 +59,17 @@ pub struct PodReplies {
     pub span: Span,
     pub count: u64,
     pub total_latency: Duration,
-    /// When the latest request on a new connection was sent to it. Open connections outlast a balancer's choice.
+    /// When the pod last got a request on a new connection. Only those show that the balancer still picks it.
     pub last_connection: Option<Moment>,
 }
 
-/// Requests that ended the same way, one after another.
+/// Consecutive requests that all succeeded or all failed.
 #[derive(Clone, Copy, Debug)]
 pub struct Streak {
     pub good: bool,
     pub span: Span,
-    /// How many of its failed requests were sent after every request that had been answered well.
-    /// Time-outs end long after their neighbours, so the order of ending alone would bunch them.
+    /// How many of the failed requests were sent after the latest successful one. Send order matters because
+    /// time-outs end late, so in order of completion scattered ones would look consecutive.
     pub latest_failures: u64,
     pub requests: u64,
 }
@@ -81,7 +81,7 @@ pub struct Batch {
     pub errors: Errors,
     pub streaks: Vec<Streak>,
     pub samples: Vec<Sample>,
-    /// In the order of sending: in the order of ending, the slowest would be missing at every look.
+    /// Sorted by send time. In completion order, the slowest requests would be missing whenever a test runs.
     pub measurements: Vec<Measurement>,
     /// How long each request that timed out was waited for.
     pub timeouts_us: Vec<u32>,
@@ -96,7 +96,7 @@ impl Batch {
         self.pods.iter().map(|(pod, replies)| (pod, &replies.label))
     }
 
-    /// Leaves its errors uncounted, as those of a target that is not up yet.
+    /// Stops counting the batch's errors, because the target is not up yet. They move to `before_ready`.
     pub fn excuse_errors(&mut self) {
         self.caveats.before_ready.add(&std::mem::take(&mut self.errors));
         self.streaks.retain(|streak| streak.good);
@@ -120,38 +120,38 @@ impl Batch {
     }
 }
 
-/// Writes batches. It takes no lock, and allocates only for a name that is new in the batch.
+/// Builds batches. It takes no lock, and allocates only for a name that is new in the batch.
 #[derive(Debug, Default)]
 pub struct Recorder {
     batch: Batch,
     label_places: BTreeMap<Name, usize>,
     pods: BTreeMap<Name, PodReplies>,
-    /// Those that an earlier request, still in flight, holds back.
+    /// Measurements that wait for an earlier request to end, so that batches keep them in send order.
     measurements: VecDeque<Measurement>,
     last_send: Option<Moment>,
     last_good_send: Moment,
 }
 
 impl Recorder {
-    /// For each send, and for the end of sending.
+    /// Updates the longest gap between sends. Call it at each send, and when sending stops.
     pub fn end_gap(&mut self, now: Moment) {
         let gap = now.since(self.last_send.replace(now).unwrap_or(now));
         self.batch.caveats.longest_gap = self.batch.caveats.longest_gap.max(gap);
     }
 
-    /// Returns the label as a shared name.
+    /// Records a good reply, and returns its label as a shared name.
     pub fn reply(&mut self, reply: Reply<'_>) -> &Name {
         self.answered(reply.sent, reply.done);
         self.count_reply(reply)
     }
 
-    /// The first half of [`Self::reply`]: the target is up, whatever the request comes to count as.
+    /// The first half of [`Self::reply`]: notes that the target is up, even if the request fails later.
     pub fn answered(&mut self, sent: Moment, now: Moment) {
         self.extend_streak(true, now, 0);
         self.last_good_send = self.last_good_send.max(sent);
     }
 
-    /// The second half, which for a page comes once its assets have loaded.
+    /// The second half of [`Self::reply`]: counts the reply. For a page, call it once the assets have loaded.
     pub fn count_reply(&mut self, reply: Reply<'_>) -> &Name {
         let span = Span::at(reply.done);
         let place = self.label_places.get(reply.label).copied().unwrap_or_else(|| {
@@ -192,7 +192,7 @@ impl Recorder {
         &replies.label
     }
 
-    /// For a reply that has just been recorded, and was the first on its connection.
+    /// Notes that the reply just recorded was the first on its connection.
     pub fn connected(&mut self, pod: Option<&str>, sent: Moment) {
         if let Some(replies) = pod.and_then(|pod| self.pods.get_mut(pod)) {
             replies.last_connection = replies.last_connection.max(Some(sent));
@@ -204,7 +204,7 @@ impl Recorder {
         self.batch.errors.record(failure, sent, now);
     }
 
-    /// For a request that was [`Self::answered`], so that it is no part of an outage.
+    /// Counts an error for a request that was already [`Self::answered`], without starting an outage.
     pub fn count_failure(&mut self, failure: Failure, sent: Moment, now: Moment) {
         self.batch.errors.record(failure, sent, now);
     }
@@ -214,7 +214,7 @@ impl Recorder {
     }
 
     pub fn measured(&mut self, measurement: Measurement) {
-        // Few requests overtake one, so its place is near the end.
+        // Requests end nearly in send order, so search from the back.
         let previous = self.measurements.iter().rposition(|earlier| earlier.sent <= measurement.sent);
         self.measurements.insert(previous.map_or(0, |previous| previous + 1), measurement);
     }

@@ -1,4 +1,4 @@
-//! What weakens the tallies, though no request failed for it.
+//! Observations that qualify a verdict without being failed requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -24,16 +24,16 @@ pub struct Caveats {
     pub resent_requests: u64,
     /// Name lookups that failed while earlier addresses stayed in use.
     pub failed_lookups: u64,
-    /// The last time at which no lookup had succeeded since one failed.
+    /// The last time at which name lookups were still failing.
     pub last_failed_lookup: Option<Moment>,
     pub faults: BTreeSet<Fault>,
-    /// From a send to the next, or to the end of probing.
+    /// The longest time from one send to the next, or to the end of probing.
     pub longest_gap: Duration,
-    /// The longest time between two good replies in which some request was waiting throughout.
+    /// The longest time between two good replies during which a request was waiting.
     pub longest_stall: Duration,
-    /// By the label that is expected.
+    /// Where each expected label was seen outside the part of the reply that `--label` reads.
     pub sightings: BTreeMap<Name, Sighting>,
-    /// The errors that `--wait-ready` has left uncounted.
+    /// Errors left uncounted because the target was not up yet, as with `--wait-ready` or `--deploy-anyway`.
     pub before_ready: Errors,
     pub sessions: SessionCounts,
     pub page_loads: PageLoads,
@@ -56,7 +56,7 @@ impl Caveats {
         other.sightings.iter().for_each(|(label, sighting)| self.sight(label, sighting.clone()));
     }
 
-    /// A place that has come to hold the label says more than one that always held it.
+    /// Records a sighting. A source that changed to the label is preferred to one that always had it.
     pub fn sight(&mut self, label: &Name, sighting: Sighting) {
         match self.sightings.get_mut(label) {
             Some(earlier) if earlier.source == sighting.source => earlier.span.cover(sighting.span),
@@ -69,9 +69,9 @@ impl Caveats {
 /// An expected label in a part of the reply that `--label` does not read.
 #[derive(Clone, Debug)]
 pub struct Sighting {
-    /// As `--label` takes it.
+    /// Where the label was seen, in `--label` syntax.
     pub source: String,
-    /// Whether the first replies held something else there.
+    /// Whether the first replies had another value there.
     pub is_new: bool,
     pub span: Span,
 }
@@ -80,7 +80,7 @@ pub struct Sighting {
 #[derive(Clone, Debug, Default)]
 pub struct CacheHits {
     pub count: u64,
-    /// The header by which the first said so.
+    /// The header that marked the first cache hit.
     pub header: Option<HeaderName>,
     pub are_any_stale: bool,
 }
@@ -97,7 +97,7 @@ impl CacheHits {
 #[derive(Clone, Debug, Default)]
 pub struct CookiesSet {
     pub by_label: BTreeMap<Name, BTreeMap<Name, u64>>,
-    /// Whether some were left out, so that a missing cookie proves nothing.
+    /// Whether a limit dropped some cookies, so that a cookie's absence proves nothing.
     pub are_too_many: bool,
 }
 
@@ -130,6 +130,6 @@ impl CookiesSet {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FailedLookups {
     pub count: u64,
-    /// Whether none has succeeded since.
+    /// Whether the latest lookup failed.
     pub is_ongoing: bool,
 }

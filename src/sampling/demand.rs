@@ -1,18 +1,18 @@
-//! How hard a verdict needs its target to be probed just now.
+//! How much probing a target's verdict needs just now.
 
 use crate::model::time::Moment;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Demand {
-    /// Nothing about the target changes, so it gets `--idle-rate`.
+    /// Nothing about the target is changing, so it is probed at `--idle-rate`.
     Idle,
-    /// The full rate of requests, but few new connections.
+    /// The full rate of requests but few new connections, because no more samples are needed for now.
     Holding,
-    /// The full rate of new connections too.
+    /// The full rate of requests and of new connections.
     Sampling,
 }
 
-/// Where a step stands to its command, which decides whose fault a broken asset is.
+/// Whether the step's command has started. This decides whether a broken asset is blamed on the rollout.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Stage {
     NoCommand,

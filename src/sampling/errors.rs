@@ -17,19 +17,19 @@ const MOST_ADDRESSES: usize = 64;
 pub struct Errors {
     pub by_kind: KindCounts,
     pub by_status: BTreeMap<u16, u64>,
-    /// Only where a name has several addresses.
+    /// Failures by IP address, counted only if the host name has several.
     pub by_address: BTreeMap<IpAddr, u64>,
-    /// Only the failures whose reply named a version.
+    /// Failures by version, if the reply named one.
     pub by_label: BTreeMap<Name, KindCounts>,
-    /// Only those whose reply named a pod.
+    /// Failures by pod, if the reply named one.
     pub by_pod: BTreeMap<Name, PodErrors>,
-    /// In order of time.
+    /// The first few failures of each kind, oldest first.
     pub examples: Vec<(Moment, Failure)>,
     /// When the requests failed.
     pub span: Option<Span>,
-    /// When they had been sent.
+    /// When the failed requests were sent.
     pub sent: Option<Span>,
-    /// The failures that came after some of their reply.
+    /// The failures that came after part of the reply had arrived.
     pub mid_reply: KindCounts,
 }
 

@@ -1,28 +1,28 @@
-//! The times in which a cluster gave no good reply and requests failed.
+//! Outages: periods in which requests failed and a cluster gave no good reply.
 
 use super::batch::Streak;
 use crate::model::time::{Moment, Span};
 
-/// The cluster is down once scattered errors would make its run of failures less often than this.
+/// The cluster is down once a run of failures is less likely than this at the background error rate.
 const BY_CHANCE: f64 = 1e-4;
-/// About how many requests the rate of scattered errors is taken from.
+/// The background error rate is estimated over about this many recent requests.
 const RECENT_REQUESTS: f64 = 2000.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Outages {
-    /// From one good reply to the next, or to the latest failure while there is no next.
+    /// The longest outage. One runs from a good reply to the next or, while it lasts, to the latest failure.
     pub longest: Option<Span>,
-    /// Before any, the start of probing.
+    /// The time of the latest good reply or, before the first, the start of probing.
     pub last_good: Moment,
     /// Whether a request has failed since `last_good`.
     pub is_ongoing: bool,
-    /// How many of those failed requests were also sent after every good one.
+    /// How many of the failures since `last_good` were sent after the latest successful request.
     pub latest_failures: u64,
-    /// The good replies since the cluster was last down, if it has been.
+    /// The good replies since the cluster was last down. `None` if it never was.
     pub replies_since_down: Option<u64>,
     /// The failed requests since `last_good`.
     failures: u64,
-    /// Recent failures and requests while the cluster was up.
+    /// The background error rate, as decaying counts of failures and requests while the cluster was up.
     scattered: (f64, f64),
 }
 
@@ -59,12 +59,12 @@ impl Outages {
 
     pub fn is_down(&self) -> bool {
         let (failures, requests) = self.scattered;
-        // One error is never an outage, or a tolerated one would decide the verdict by when it came.
+        // One error never means down. Otherwise a tolerated error at the very end would decide the verdict.
         self.latest_failures > 1 && (failures / requests).powf(self.latest_failures as f64) < BY_CHANCE
     }
 
     fn end_failures(&mut self, replies: u64) {
-        // An outage counts as one scattered error, or it would make the next look like chance.
+        // Count an outage as one background error, or it would raise the rate enough to hide the next outage.
         let failures = if self.is_down() { 1.0 } else { self.failures as f64 };
         let earlier_replies = if self.is_down() { Some(0) } else { self.replies_since_down };
         self.replies_since_down = earlier_replies.map(|earlier| earlier + replies);

@@ -1,4 +1,4 @@
-//! The schedule of a fixed rate.
+//! Send times for a fixed request rate.
 
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use crate::model::time::Moment;
 const MOST_SENDS_IN_A_BLOCK: u64 = 16;
 const LONGEST_BLOCK_SECONDS: f64 = 0.25;
 
-/// Each short block of time gets its exact number of sends, at independent random points.
+/// Each short block of time gets its exact number of sends, at independent random times.
 ///
-/// One send in each slot would not be random enough: two probers would mostly take turns, and each
-/// would meet every other pod of a rotation.
+/// Jitter within each send's own slot would not be random enough: two probers would mostly alternate, and
+/// each would reach only every other pod of a round-robin balancer.
 #[derive(Debug)]
 pub struct Pace {
     rate: f64,
     start: Moment,
-    /// How many sends came before the next.
+    /// The index of the next send. A slot lasts `1 / rate`.
     slot: u64,
     block_end: u64,
     /// The time of the next send, in slots.
@@ -47,7 +47,7 @@ impl Pace {
         })
     }
 
-    /// Gives up the sends whose slots ended by `now`, and returns how many those were.
+    /// Skips the sends whose slots ended by `now`, and returns how many.
     pub fn skip_to(&mut self, now: Moment) -> u64 {
         let slot = (now.since(self.start).as_secs_f64() * self.rate) as u64;
         let skipped = slot.saturating_sub(self.slot);
@@ -64,7 +64,7 @@ impl Pace {
             let sends = ((self.rate * LONGEST_BLOCK_SECONDS) as u64).clamp(1, MOST_SENDS_IN_A_BLOCK);
             (self.position, self.block_end) = (slot as f64, slot + sends);
         }
-        // The earliest of the sends that are left, each uniform over what is left of the block.
+        // Draw the minimum of the block's remaining send times, each uniform over the rest of the block.
         let earliest = 1.0 - self.rng.f64().powf(1.0 / (self.block_end - slot) as f64);
         self.position += (self.block_end as f64 - self.position) * earliest;
     }

@@ -1,9 +1,9 @@
 //! Chooses the connection for each request.
 //!
-//! A coin decides whether a request is evidence, before anything else is looked at: a choice that
-//! depended on which connections are free would favour whichever version keeps them busy. Evidence
-//! goes on fresh connections. A few of those then stay for many seconds, as real clients' do; the
-//! others are spares, used until a fresh one takes their place.
+//! Whether a request is evidence (counts towards shares) is decided first, at random. A choice that depended
+//! on which connections are free would favour the version that keeps them busy. Evidence uses new
+//! connections. A few of those then stay open for many seconds, as real clients' do. The others become
+//! spares, which are reused until a new connection replaces them.
 
 use std::collections::VecDeque;
 use std::ops::{Range, RangeInclusive};
@@ -18,27 +18,27 @@ use crate::model::plan::Load;
 use crate::model::time::Moment;
 
 const SECOND: Duration = Duration::from_secs(1);
-/// The part of the requests that is evidence. The rest go on long-lived connections, which expose bad
-/// draining by being open, not by being busy.
+/// The fraction of requests that are evidence. The rest use long-lived connections, which need little
+/// traffic: being open is enough to expose bad draining.
 const EVIDENCE: RangeInclusive<f64> = 0.75..=0.9;
 /// The requests a second that keep the long-lived connections from falling idle.
 const LONG_LIVED_RATE: f64 = 10.0;
 pub const AGE_MS: Range<u64> = 5_000..30_000;
 const MOST_LONG_LIVED: usize = 8;
-/// So that each long-lived connection is used well within [`MOST_IDLE`].
+/// One long-lived connection per this many requests a second, so each is reused well within [`MOST_IDLE`].
 const RATE_PER_LONG_LIVED: f64 = 16.0;
-/// Below the keep-alive time of common servers, so that no request races with their closing.
+/// Shorter than the keep-alive time-out of common servers, so that no request races with the server's close.
 const MOST_IDLE: Duration = Duration::from_millis(1500);
-/// How much of the connect rate goes to fresh evidence; the rest replaces lost connections.
+/// The fraction of the connect rate that evidence may use. The rest replaces lost connections.
 const EVIDENCE_CONNECT_SHARE: f64 = 0.8;
-/// New connections a second for evidence while a verdict is only held: on average, and at most.
+/// New connections a second for evidence while no samples are needed: the average, and then the maximum.
 const HOLDING_CONNECT_RATE: f64 = 18.0;
 const MOST_HOLDING_CONNECTS: usize = 22;
-/// Up to one connection in this many may stand idle for the rest of its sample while requests wait.
+/// Up to one connection in this many is reserved for its unfinished sample, even while requests wait.
 const CONNECTIONS_PER_RESERVED: usize = 8;
 const RATE_METER_PERIOD: Duration = Duration::from_millis(100);
 
-/// About how many samples a second this load yields when each is one reply.
+/// About how many samples a second this load yields, at one reply per sample.
 pub fn evidence_rate(load: &Load) -> f64 {
     let connects = load.connect_rate as f64;
     let requests = load.rate.unwrap_or(f64::INFINITY);
@@ -53,16 +53,16 @@ fn most_evidence(load: &Load) -> f64 {
     (1.0 - LONG_LIVED_RATE / load.rate.unwrap_or(f64::INFINITY)).clamp(*EVIDENCE.start(), *EVIDENCE.end())
 }
 
-/// A connection's place in the pool.
+/// The right to one of the pool's connections.
 #[derive(Debug)]
 pub struct Lease<C> {
-    /// `None` in a lease that is handed out means "connect"; in one handed back, "closed".
+    /// `None` at check-out tells the caller to connect. `None` at check-in means that the connection closed.
     pub connection: Option<C>,
     /// Whether the current request is evidence.
     pub is_evidence: bool,
     draw: Option<OpenSample>,
     is_long_lived: bool,
-    /// Spares retire too, or one that is never replaced would stay pinned to an old pod.
+    /// When to close the connection. Spares expire too, or one could stay on an old pod for ever.
     retire_at: Moment,
     idle_since: Moment,
     most_idle: Duration,
@@ -75,7 +75,7 @@ impl<C> Lease<C> {
         self.most_idle = announced.map_or(MOST_IDLE, |timeout| MOST_IDLE.min(timeout / 2));
     }
 
-    /// Lets `change` replace a spare's connection; it returns whether it did.
+    /// Lets `change` replace the connection if it is a spare. `change` returns whether it did.
     pub fn move_if_spare(&mut self, change: impl FnOnce(&mut C) -> bool) {
         if self.draw.is_none() && !self.is_long_lived && self.connection.as_mut().is_some_and(change) {
             self.first_label = None;
@@ -90,7 +90,7 @@ type Idle<C> = VecDeque<Box<Lease<C>>>;
 pub struct Pool<C> {
     load: Load,
     rng: Rng,
-    /// Only one of the pools that share a cluster has one, so that samples have one order.
+    /// Only one of a cluster's pools has a sampler, so that the cluster's samples have a single order.
     sampler: Option<Sampler>,
     drawing: Idle<C>,
     long_lived: Idle<C>,
@@ -98,17 +98,17 @@ pub struct Pool<C> {
     open: usize,
     long_lived_wanted: usize,
     recent_connects: VecDeque<Moment>,
-    /// Those of them that were for evidence while none was needed.
+    /// The `recent_connects` that were opened for evidence while no samples were needed.
     holding_connects: VecDeque<Moment>,
-    /// New connections that evidence may have, for each request. A timer in its place would mostly
-    /// fire while a slow version is answering, and so always meet a rotation at the same pod.
+    /// The budget of new connections for evidence, per request. A budget per unit of time would mostly refill
+    /// while a slow version is answering, and so always hit the same pod of a round robin.
     connects_per_request: f64,
-    /// The load's connect rate, or less while new connections are costly.
+    /// The load's connect rate, or the connector's limit if that is lower.
     affordable_connect_rate: f64,
     needs_samples: bool,
-    /// Whether the next request has lost its coin toss already, and waits for a connection.
+    /// Whether the next request was already drawn as not evidence, and is waiting for a connection.
     next_is_not_evidence: bool,
-    /// Whether a WebSocket is held, on which a request needs no new connection.
+    /// Whether a WebSocket is open, so that a request can be a ping on it and needs no new connection.
     pub can_ping: bool,
     request_rate: f64,
     meter: (Moment, u32),
@@ -171,14 +171,15 @@ impl<C> Pool<C> {
             self.long_lived.push_back(lease);
         } else if self.load.rate.is_some_and(|rate| rate < RATE_PER_LONG_LIVED) && !self.long_lived.is_empty()
         {
-            // It would never be needed, and a thousand slow clusters would each keep its buffers.
+            // At this low rate a spare is never needed, and its buffers would add up over a thousand
+            // clusters.
             self.close(*lease);
         } else {
             self.spare.push_back(lease);
         }
     }
 
-    /// Takes a lease back for good.
+    /// Takes a lease back and closes its connection.
     pub fn close(&mut self, lease: Lease<C>) {
         self.open -= 1;
         self.long_lived_wanted += usize::from(lease.is_long_lived);
@@ -187,15 +188,15 @@ impl<C> Pool<C> {
         }
     }
 
-    /// Neither may depend on replies that are still to be sampled, or the samples would be biased.
+    /// Neither argument may depend on replies that are still to be sampled, or the samples would be biased.
     pub fn limit_connects(&mut self, rate: f64, needs_samples: bool) {
         self.affordable_connect_rate = rate.min(self.load.connect_rate as f64);
         self.needs_samples = needs_samples || self.load.always_samples;
         self.divide_connects();
     }
 
-    /// Closes the connections that would not be used again at `now`. Nothing reads from an idle one, so a
-    /// server that has closed its side would wait for ours.
+    /// Closes the connections that have been idle too long to reuse. Nothing reads from an idle connection,
+    /// so a server that has closed its side would be left waiting for ours.
     pub fn close_idle(&mut self, now: Moment) {
         let is_stale = |lease: &mut Box<Lease<C>>| now.since(lease.idle_since) > lease.most_idle;
         while let Some(lease) = (self.drawing.pop_front_if(is_stale))
@@ -206,7 +207,7 @@ impl<C> Pool<C> {
         }
     }
 
-    /// Whether the verdict is only held, so that few requests are evidence.
+    /// Whether no samples are needed just now, so that few requests are evidence.
     pub fn is_holding(&self) -> bool {
         !self.needs_samples && self.load.keep_alive
     }
@@ -234,9 +235,12 @@ impl<C> Pool<C> {
         idle.or_else(|| self.connect(now)).or_else(|| self.borrow_from_evidence())
     }
 
-    /// If every connection with an open sample were kept busy, evidence would open ever more of them, and
-    /// a sample would take as long as replacing the whole pool. Where that is over a second, some stay free.
-    /// So they do without a schedule: no request is late for it, and HTTP/2 can put only spares on one connection.
+    /// Lends a connection with an unfinished sample to a request that is not evidence.
+    ///
+    /// If all such connections were lent out, evidence would keep opening new ones, and a sample would take
+    /// as long as replacing the whole pool. So some are reserved where that takes over a second. Some are
+    /// also reserved with no rate limit: waiting then makes no request late, and HTTP/2 can multiplex only
+    /// spares.
     fn borrow_from_evidence(&mut self) -> Option<Box<Lease<C>>> {
         let has_reserve = self.load.rate.is_none() || self.open as f64 > self.evidence_connect_rate();
         let reserved = 1..=self.open / CONNECTIONS_PER_RESERVED;
@@ -255,7 +259,7 @@ impl<C> Pool<C> {
         }
         let mut lease = self.connect(now)?;
         self.holding_connects.extend(is_holding.then_some(now));
-        // Single replies allow the largest stakes, so samples grow only when connections are scarce.
+        // One-reply samples allow the largest bets, so use larger ones only if connections are scarce.
         let size = (most_evidence(&self.load) / self.connects_per_request).ceil() as usize;
         lease.draw =
             self.sampler.as_mut().map(|sampler| sampler.open(size.clamp(1, sampler.largest_size()), now));
@@ -293,7 +297,7 @@ impl<C> Pool<C> {
         }))
     }
 
-    /// Counted, as there may be no schedule, or one that the cluster cannot keep up with.
+    /// Measures the actual request rate: there may be no rate limit, or the cluster may not keep up with it.
     fn measure_rate(&mut self, now: Moment) {
         let (since, requests) = &mut self.meter;
         *requests += 1;
@@ -328,7 +332,7 @@ mod tests {
         sessions: None,
     };
 
-    /// Sends evenly for a minute. Returns, for each request, when it and its connection began.
+    /// Sends evenly for a minute. Returns when each request was sent, and when its connection was opened.
     fn play(load: Load, rate: u32) -> Vec<(Moment, Moment)> {
         let mut pool = Pool::new(load, true, Rng::with_seed(1));
         let send = |request: u32| {

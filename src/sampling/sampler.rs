@@ -1,4 +1,4 @@
-//! Turns a few replies of each fresh connection into one observation.
+//! Turns the first few replies on each new connection into one sample.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,9 +6,10 @@ use super::batch::Sample;
 use crate::model::label::Name;
 use crate::model::time::Moment;
 
-/// Where each request is balanced afresh, this many replies say as much as so many connections.
+/// The largest sample, for a balancer that picks per request. Each reply then tells as much as a new
+/// connection.
 const MIXED_SAMPLE_SIZE: usize = 8;
-/// How many sampled replies each choice of the size rests on.
+/// The sample size is reconsidered after this many sampled replies.
 const REVIEW_EVERY: u32 = 128;
 
 /// A sample that a connection is still collecting.
@@ -21,7 +22,8 @@ pub struct OpenSample {
 
 #[derive(Debug, Default)]
 pub struct Sampler {
-    /// In the order of opening: in the order of finishing, the faster version would be favoured.
+    /// Samples in the order their connections opened, `None` while unfinished. Completion order would favour
+    /// the faster version.
     waiting: VecDeque<Option<Sample>>,
     released: u64,
     mixed: bool,
@@ -33,7 +35,7 @@ impl Sampler {
         if self.mixed { MIXED_SAMPLE_SIZE } else { 1 }
     }
 
-    /// The size is fixed here, from earlier connections alone, or the sample would be biased.
+    /// Opens a sample. Its size is fixed now, from earlier connections alone, or the sample would be biased.
     pub fn open(&mut self, size: usize, now: Moment) -> OpenSample {
         let number = self.released + self.waiting.len() as u64;
         self.waiting.push_back(None);
@@ -44,7 +46,7 @@ impl Sampler {
         }
     }
 
-    /// Adds one request's label, if it got one. Returns the draw unless it is now complete.
+    /// Adds one request's label, if it got one. Returns the sample unless it is now complete.
     pub fn add(&mut self, mut draw: OpenSample, label: Option<&Name>, now: Moment) -> Option<OpenSample> {
         draw.sample.ended = now;
         if let Some(label) = label {
@@ -62,8 +64,8 @@ impl Sampler {
         None
     }
 
-    /// The connection closed first. Which reply closed it may depend on the version, so short
-    /// samples are biased, and the next connections give one reply each.
+    /// Ends a sample whose connection closed early. Closing may depend on the version, which biases short
+    /// samples, so the next samples have one reply each.
     pub fn cut_short(&mut self, draw: OpenSample) {
         (self.mixed, self.review.cut_short) = (false, true);
         self.file(draw);
@@ -73,7 +75,7 @@ impl Sampler {
         self.review.varies_in_a_connection = true;
     }
 
-    /// The finished samples that no earlier connection holds up.
+    /// Takes the finished samples, up to the first that is still open.
     pub fn release(&mut self) -> Vec<Sample> {
         let ready = self.waiting.iter().take_while(|sample| sample.is_some()).count();
         self.released += ready as u64;
@@ -87,8 +89,8 @@ impl Sampler {
     }
 }
 
-/// Watches whether neighbouring replies differ as often as independent ones would. They do not
-/// behind a pinned balancer, or a rotation over many adjacent pods of one version.
+/// Checks whether consecutive replies differ in label as often as independent ones would. They do not if the
+/// balancer picks per connection, or goes round robin over many adjacent pods of one version.
 #[derive(Debug, Default)]
 struct Review {
     replies: u32,

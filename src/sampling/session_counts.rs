@@ -1,4 +1,4 @@
-//! What became of held connections and sticky clients.
+//! Counts of held connections (streams and WebSockets) and of sticky clients.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,17 @@ use crate::model::time::Moment;
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionCounts {
-    /// The connections that were held at the latest moment known, by version.
+    /// The connections that were open at `held_at`, by version.
     pub held: BTreeMap<Name, Held>,
     pub held_at: Option<Moment>,
-    /// At any moment known.
+    /// Whether any batch so far had a connection open.
     pub was_any_held: bool,
     /// Held connections that the server ended properly.
     pub ended: u64,
     pub cut: u64,
-    /// Streams whose only end is that of their connection, be it a cut or not.
+    /// Streams with no length or chunks that ended with their connection, so a cut looks like a proper end.
     pub unframed_ends: u64,
-    /// Times that a sticky client came back and met its version.
+    /// How often a sticky client came back and got the same version.
     pub returns: u64,
 }
 

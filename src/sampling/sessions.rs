@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::model::label::Name;
 
 pub const KEPT_PER_VERSION: usize = 32;
-/// Even where its version has enough already.
+/// Each pod gets this many sessions, even if its version has enough already.
 const KEPT_PER_POD: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Session<T> {
-    /// Unique among those of one [`Sessions`].
+    /// Unique within one [`Sessions`].
     pub number: u64,
     pub label: Name,
     pub pod: Option<Name>,
@@ -29,11 +29,11 @@ impl<T> Sessions<T> {
         Self { kept: VecDeque::new(), most, admitted: 0 }
     }
 
-    /// Keeps what `state` makes of a new session's number, if that version or pod has too few.
+    /// Keeps a new session if its version or pod has too few. `state` builds its state from its number.
     pub fn offer(&mut self, label: &str, pod: Option<&str>, state: impl FnOnce(u64) -> T) {
         let of_version = self.kept.iter().filter(|session| *session.label == *label).count();
         let of_pod = || self.kept.iter().filter(|session| session.pod.as_deref() == pod).count();
-        // No version takes more than half of the places, which leaves room for the next.
+        // No version gets more than half of the capacity, which leaves room for the next version.
         let is_wanted = of_version < KEPT_PER_VERSION || (pod.is_some() && of_pod() < KEPT_PER_POD);
         if is_wanted && of_version < self.most.div_ceil(2) && self.make_room(of_version) {
             self.admitted += 1;
@@ -42,7 +42,8 @@ impl<T> Sessions<T> {
         }
     }
 
-    /// When all places are taken, a version with far fewer than another takes one of that other's.
+    /// Returns whether there is room. When full, evicts a session of a version with far more than
+    /// `of_version`.
     fn make_room(&mut self, of_version: usize) -> bool {
         if self.kept.len() < self.most {
             return true;
@@ -58,7 +59,7 @@ impl<T> Sessions<T> {
         self.kept.is_empty()
     }
 
-    /// Each in its turn.
+    /// The next session, in round-robin order.
     pub fn next(&mut self) -> Option<&Session<T>> {
         let session = self.kept.pop_front()?;
         self.kept.push_back(session);

@@ -81,7 +81,7 @@ impl Tally {
         self.labels.get(label).map_or(0, |totals| totals.latencies.count())
     }
 
-    /// Every label that a reply has named, be it a good one or not.
+    /// Every label that a reply has named, failed replies included.
     pub fn labels_seen(&self) -> BTreeSet<&Name> {
         self.labels.keys().chain(self.errors.by_label.keys()).collect()
     }
@@ -90,26 +90,26 @@ impl Tally {
         self.labels.values().map(|totals| totals.span.last).max()
     }
 
-    /// Requests that hang can use up the connections, and for this long nothing saw the cluster.
+    /// The longest gap between sends, if hanging requests may have caused it by using up the connections.
     pub fn unobserved_time(&self) -> Option<Duration> {
         let gap = self.caveats.longest_gap;
         (self.errors.by_kind.get(Kind::Timeout) > 0 && gap >= SHORTEST_UNOBSERVED_TIME).then_some(gap)
     }
 
-    /// The longest that nobody was answered, beyond the time that a reply takes anyway.
+    /// The longest time in which requests waited and none was answered, less the latency of a fast reply.
     pub fn longest_stall(&self) -> Duration {
         let fastest = self.labels.values().filter_map(|totals| totals.latencies.quantile(0.1)).min();
         self.caveats.longest_stall.saturating_sub(fastest.unwrap_or_default())
     }
 
-    /// That quantile of the slowest version, among those with replies enough for it to differ from the maximum.
+    /// The highest `quantile` of any version that has enough replies for it to differ from the maximum.
     pub fn latency(&self, quantile: f64) -> Duration {
         let frequent =
             self.labels.values().filter(|totals| totals.latencies.count() as f64 * (1.0 - quantile) > 1.0);
         frequent.filter_map(|totals| totals.latencies.quantile(quantile)).max().unwrap_or_default()
     }
 
-    /// What nine in ten replies of the slowest version take at most.
+    /// The p90 latency of the slowest version.
     pub fn usual_latency(&self) -> Duration {
         self.latency(0.9)
     }
@@ -152,7 +152,7 @@ mod tests {
     use crate::sampling::batch::{Recorder, Reply};
     use crate::seeded;
 
-    /// Each request is a label or, for `None`, a failure; and says whether its batch ends with it.
+    /// Each request is its label (`None` for a failure), and whether it is the last of its batch.
     fn batches(requests: &[(Option<u8>, bool)]) -> Vec<Batch> {
         let (mut recorder, mut batches) = (Recorder::default(), Vec::new());
         for (index, &(label, ends_batch)) in requests.iter().enumerate() {

@@ -18,7 +18,7 @@ const MOST_BURSTS: usize = 50;
 /// Errors closer together than this belong to one burst.
 const BURST_GAP: Duration = Duration::from_secs(1);
 
-/// For each label, a count for each slot up to its latest.
+/// Each label's count in each time slot, up to the label's latest slot.
 pub type Series = BTreeMap<Name, Vec<u64>>;
 
 #[derive(Clone, Debug)]
@@ -26,16 +26,17 @@ pub struct Timeline {
     start: Moment,
     pub slot_width: Duration,
     pub replies: Series,
-    /// The sum of those replies' latencies.
+    /// The sum of the latencies of the `replies` in each slot.
     pub latency_us: Series,
-    /// One for every slot.
+    /// The errors in each slot. Unlike a [`Series`], this has an entry for every slot.
     pub errors: Vec<u64>,
     pub label_errors: Series,
     pub bursts: Vec<Errors>,
     pub outages: Outages,
     /// Every request sent before this has ended.
     pub complete_until: Moment,
-    /// The first requests on new connections, and those of them that failed, by the slot in which they were sent.
+    /// First requests on new connections, by the slot in which they were sent. `failed_connections` counts
+    /// those that failed.
     connections: Vec<u64>,
     failed_connections: Vec<u64>,
 }
@@ -57,7 +58,7 @@ impl Timeline {
         }
     }
 
-    /// With a slot for each slice of `width`, which is given with its start.
+    /// Builds a timeline with one slot for each slice. A slice is its start and its tally, and lasts `width`.
     pub fn of_slices<'a>(
         start: Moment,
         width: Duration,
@@ -103,13 +104,14 @@ impl Timeline {
         }
     }
 
-    /// The good replies in the slots after the one that holds `at`. A batch is counted where it ends, so this may
-    /// include a batch's worth of earlier replies.
+    /// The good replies in the slots after the one that contains `at`. A batch is counted in the slot where
+    /// it ends, so this may include up to one batch of earlier replies.
     pub fn replies_after(&self, at: Moment) -> u64 {
         self.replies.values().flat_map(|counts| counts.iter().skip(self.index(at) + 1)).sum()
     }
 
-    /// For each window of at least that length within `span`: how many new connections failed, and of how many.
+    /// Slides a window of at least `length` over `span`. Yields each window, its failed new connections, and
+    /// all its new connections.
     pub fn connections_within(&self, span: Span, length: Duration) -> impl Iterator<Item = (Span, u64, u64)> {
         let slots = length.div_duration_f64(self.slot_width).ceil().max(1.0) as usize;
         let at = |slot: usize| self.start + self.slot_width * slot as u32;
@@ -134,7 +136,7 @@ impl Timeline {
         at.since(self.start).div_duration_f64(self.slot_width) as usize
     }
 
-    /// Makes room for the slot that holds `at`, and returns its index.
+    /// Returns the index of the slot that contains `at`, adding or widening slots as needed.
     fn slot(&mut self, at: Moment) -> usize {
         while self.index(at) >= MOST_SLOTS {
             self.slot_width *= 2;

@@ -1,6 +1,6 @@
-//! Time less the pauses in which a worker itself stood still.
+//! Waking time: elapsed time minus the pauses in which the worker itself did not run.
 //!
-//! Time-outs and latencies run on waking time, so a stopped or starved prober blames no cluster.
+//! Time-outs and latencies use it, so a cluster is not blamed for a stopped or CPU-starved prober.
 
 use std::time::Duration;
 
@@ -9,14 +9,14 @@ use crate::model::time::Moment;
 /// A running worker reads its clock at least this often.
 pub const READ_EVERY: Duration = Duration::from_millis(50);
 pub const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-/// A whole outage could hide in a pause this long, so nothing passes after one.
+/// A whole outage could be missed in a pause this long, so nothing passes after one.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
 
 /// One reading of a worker's clock.
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     pub now: Moment,
-    /// The time since the first reading, less all pauses.
+    /// The time since the first reading, minus all pauses.
     pub awake: Duration,
     pub long_pauses: u32,
 }

@@ -1,4 +1,4 @@
-//! What page loads add up to, in a batch or a tally.
+//! Counts of page loads, for a batch or a tally.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ pub struct PageLoads {
     pub broken: u64,
     /// The broken loads whose file was missing, as opposed to its server being down.
     pub skew: Option<Box<Skew>>,
-    /// The latest. `None` if no reply was a page.
+    /// The latest notes. `None` if no reply was a page.
     pub notes: Option<Arc<Notes>>,
 }
 
@@ -20,7 +20,7 @@ pub struct Skew {
     pub first: BrokenAsset,
     pub broken: u64,
     pub span: Span,
-    /// The places of the first and the last among all loads.
+    /// The indexes, among all loads, of the first and the last load with a missing file.
     places: (u64, u64),
 }
 
@@ -30,21 +30,21 @@ pub struct BrokenAsset {
     pub symptom: Symptom,
 }
 
-/// What is known of a target's assets just now, beyond its errors. Assets are named by their paths.
+/// The current state of a target's assets, apart from errors. Assets are named by their paths.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Notes {
-    /// Whether it is still too soon to say which assets are broken already.
+    /// Whether the initial survey is still running, so that `already_broken` may be incomplete.
     pub is_surveying: bool,
     pub already_broken: Vec<String>,
-    /// Those that broke loads, and have not loaded once.
+    /// Assets that broke page loads and have never loaded.
     pub never_loaded: Vec<String>,
-    /// Those of earlier pages that are no longer served.
+    /// Assets of earlier pages that are no longer served.
     pub gone: Vec<String>,
     pub omission: Option<Omission>,
 }
 
 impl Skew {
-    /// All loads from the first broken one to the last.
+    /// The number of loads from the first broken one to the last, good ones included.
     pub fn loads(&self) -> u64 {
         self.places.1 - self.places.0 + 1
     }
@@ -74,7 +74,7 @@ impl PageLoads {
         self.notes = later.notes.clone().or(self.notes.take());
     }
 
-    /// Leaves the broken loads uncounted.
+    /// Removes the broken loads from the counts.
     pub fn excuse(&mut self) {
         (self.count, self.broken, self.skew) = (self.count - self.broken, 0, None);
     }

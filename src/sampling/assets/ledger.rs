@@ -10,24 +10,26 @@ use crate::model::limits::{ASSET_REQUESTS_A_SECOND, ASSETS_PER_PAGE};
 use crate::model::time::{Moment, Span};
 use crate::sampling::demand::Stage;
 
-/// Room for an old page and a new one.
+/// Room for the assets of an old page and a new one.
 const MOST_ENTRIES: usize = 2 * ASSETS_PER_PAGE;
 const FORGOTTEN_AFTER: Duration = Duration::from_mins(10);
-/// A survey asks for every asset, and lasts long enough to meet one that only some pods lack.
+/// The initial survey requests every asset. It lasts this long to catch one that only some pods lack.
 const SHORTEST_SURVEY: Duration = Duration::from_secs(2);
-/// An asset that no page has named for this long is an old one. One of those is asked for in each such time.
+/// An asset is old once no page has named it for this long. At most one old asset is requested per such
+/// interval.
 const OLD_AFTER: Duration = Duration::from_secs(1);
-/// An asset that failed this often before it first loaded was broken, and not just caught in a rollout.
+/// An asset that failed this often before it first loaded was really broken, not just hit by version skew.
 const LASTING_FAILURES: u32 = 5;
-/// With no command, an asset that has loaded this often in a row is no longer excused.
+/// With no command, an excused asset's failures count again once it has loaded this many times in a row.
 const LOADS_TO_HEAL: u32 = 50;
-/// A pinned pod may leave between a page and its assets. Failures closer together than this are not that chance.
+/// A sticky client's pod may stop between a page and its assets, which is not an error. That is rare, so
+/// failures closer together than this do count.
 const BETWEEN_LOST_PINS: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 struct Entry {
     asset: Asset,
-    /// When pages named it.
+    /// The first and last time that a page named the asset.
     named: Span,
     asked_at: Option<Moment>,
     has_loaded: bool,
@@ -37,23 +39,23 @@ struct Entry {
     is_gone: bool,
 }
 
-/// Why an asset's failures are not the rollout's.
+/// Why an asset's failures are not blamed on the rollout.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Excuse {
-    /// It first failed then, before the command.
+    /// The asset first failed at this moment, before the command.
     BeforeCommand(Moment),
-    /// The first page named it, and it failed before it had ever loaded.
+    /// The first page named the asset, and it failed before it had ever loaded.
     FromTheStart,
-    /// It is a broken asset under a new name.
+    /// The asset replaces an already broken one under a new name.
     Inherited,
 }
 
 /// The requests of one page load.
 #[derive(Debug)]
 pub struct Turn {
-    /// The page's own or, where it has many, those that have waited longest.
+    /// The page's assets or, if it has too many, the least recently requested ones.
     pub assets: Vec<Asset>,
-    /// One of an earlier page, which an open tab may still need.
+    /// An asset of an earlier page, which an open tab may still need.
     pub old: Option<Asset>,
     began: Moment,
 }
@@ -65,7 +67,7 @@ pub struct Ledger {
     entries: BTreeMap<Name, Entry>,
     /// When the first page was read, unless the command had started by then.
     first_page_at: Option<Moment>,
-    /// When the survey began, while it lasts.
+    /// When the initial survey of assets began. `None` before it and after it.
     survey: Option<Moment>,
     has_seen_a_page: bool,
     loads: usize,
@@ -77,7 +79,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn follow(&mut self, stage: Stage) {
-        // Word of the command comes a moment after its start, and what broke in that moment is its doing.
+        // We learn of the command shortly after it starts. Assets that broke in between are not excused.
         if self.stage.replace(stage) != Some(stage)
             && let Stage::CommandStarted(started) = stage
         {
@@ -88,7 +90,7 @@ impl Ledger {
         }
     }
 
-    /// For a reply that is a page. Returns whether a load of it could be judged yet.
+    /// Notes that a reply was a page. Returns whether the stage is known, so that a load can be judged.
     pub fn on_page(&mut self, now: Moment) -> bool {
         if !std::mem::replace(&mut self.has_seen_a_page, true) {
             self.survey = Some(now);
@@ -108,7 +110,7 @@ impl Ledger {
         self.loads_for_all_assets = assets.len().div_ceil(ASSET_REQUESTS_A_SECOND);
         self.remember(&assets, now);
         let old = self.old_asset(now);
-        // Where every page gives its assets new addresses, none has waited, and only the rotation makes turns.
+        // If every page uses new asset addresses, the sort below ties. Rotating gives each asset a turn.
         let start = (self.loads * ASSET_REQUESTS_A_SECOND).checked_rem(assets.len()).unwrap_or(0);
         assets.rotate_left(start);
         assets.sort_by_key(|asset| self.entries.get(&asset.address).and_then(|entry| entry.asked_at));
@@ -119,7 +121,8 @@ impl Ledger {
         Turn { assets, old, began: now }
     }
 
-    /// Takes what became of each of the turn's assets, and lastly of its old one. Returns what broke the load.
+    /// Records a turn's `results`: one for each of its assets, then one for its old asset. Returns the asset
+    /// that broke the load, if any.
     pub fn end(&mut self, turn: &Turn, results: &[Fetched], now: Moment) -> Option<BrokenAsset> {
         self.loads += 1;
         let has_asked_for_all = self.loads >= self.loads_for_all_assets;
@@ -177,7 +180,7 @@ impl Ledger {
         }
     }
 
-    /// The next in turn of the assets that the page read `now` has replaced.
+    /// The least recently requested of the assets that the page read at `now` no longer names.
     fn old_asset(&mut self, now: Moment) -> Option<Asset> {
         let named = self.entries.values().filter(|entry| entry.named.last == now);
         let page_since = named.map(|entry| entry.named.first).max()?;
@@ -189,14 +192,14 @@ impl Ledger {
         });
         let next = old.min_by_key(|entry| entry.asked_at).filter(|_| now >= self.old_asked_at + OLD_AFTER)?;
         self.old_asked_at = now;
-        // Its bytes no longer matter: only a new page load would check them.
+        // Skip the integrity check: only a load of the old page would make it.
         Some(Asset { integrity: None, ..next.asset.clone() })
     }
 
     fn note_success(&mut self, asset: &Asset) {
         let has_other_page = self.entries.values().any(|entry| Some(entry.named.first) > self.first_page_at);
         let Some(entry) = self.entries.get_mut(&asset.address) else { return };
-        // Probing began amid a rollout: the asset is there, and only the other version lacks it.
+        // Probing began during a rollout: the asset exists, and only the other version lacks it.
         let is_skewed =
             entry.excuse == Some(Excuse::FromTheStart) && has_other_page && entry.failures < LASTING_FAILURES;
         (entry.has_loaded, entry.loads_in_a_row) = (true, entry.loads_in_a_row.saturating_add(1));
@@ -219,8 +222,8 @@ impl Ledger {
         entry.excuse.is_none()
     }
 
-    /// Whether the page names it in place of an asset that never loaded: the same path with another query, or
-    /// another file in a folder that this address does not serve at all.
+    /// Whether `asset` replaces an excused asset that never loaded: it has the same path with another query,
+    /// or is in the same folder and nothing in that folder has ever loaded.
     fn replaces_a_broken_one(&self, asset: &Asset, turn: &Turn) -> bool {
         let folder = || self.entries.values().filter(|entry| entry.asset.folder() == asset.folder());
         let is_served = folder().any(|entry| entry.has_loaded);

@@ -1,4 +1,4 @@
-//! Page loads: how often they are made, which assets each asks for, and which failures are the rollout's.
+//! Page loads: how often they are made, which assets each requests, and which failures the rollout caused.
 
 pub mod counts;
 pub mod ledger;

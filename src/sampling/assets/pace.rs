@@ -8,7 +8,7 @@ use crate::model::time::Moment;
 
 const SECOND: Duration = Duration::from_secs(1);
 const IDLE_GAP: Duration = Duration::from_secs(5);
-/// Assets that hang must not pile up connections.
+/// Keeps hanging assets from piling up connections.
 const MOST_OPEN_LOADS: usize = 3;
 
 #[derive(Debug, Default)]
@@ -23,7 +23,7 @@ pub struct LoadPace {
 }
 
 impl LoadPace {
-    /// Whether a load begins now. It does when all of its requests can go at once, as a browser's would.
+    /// Begins a load if one is due and all its requests can go at once, as a browser's would.
     pub fn begin_load(&mut self, now: Moment) -> bool {
         let gap = if self.is_idle { IDLE_GAP } else { SECOND / PAGE_LOADS_A_SECOND };
         let is_due = self.open_loads < MOST_OPEN_LOADS
@@ -47,7 +47,7 @@ impl LoadPace {
         at
     }
 
-    /// From when that many more requests fit into the last second.
+    /// The earliest time at which `requests` more requests fit within the limit per second.
     fn room_for(&self, requests: usize) -> Moment {
         let in_the_way = self.requests.get(ASSET_REQUESTS_A_SECOND.saturating_sub(requests));
         in_the_way.map_or(Moment::ZERO, |&sent| sent + SECOND)

@@ -8,7 +8,7 @@ use crate::model::asset::{Asset, Breakage, Fetched, Links, Role, Symptom};
 use crate::model::time::Moment;
 use crate::sampling::demand::Stage;
 
-/// A ledger that is given five loads a second.
+/// Drives a ledger with five page loads a second.
 struct Visits {
     ledger: Ledger,
     now: Moment,
@@ -27,7 +27,8 @@ impl Visits {
         self.ledger.follow(Stage::CommandStarted(self.now + Duration::from_millis(1)));
     }
 
-    /// Loads a page that names some assets from a server that has some, and returns how many loads broke.
+    /// Loads a page that needs the `named` assets from a server that has the `served` ones. Returns how many
+    /// loads broke.
     fn broken(&mut self, loads: usize, named: &str, served: &str) -> usize {
         (0..loads).filter(|_| self.load(named, served).is_some()).count()
     }
@@ -81,7 +82,7 @@ fn without_a_command_only_the_first_pages_broken_assets_are_excused() {
     assert_eq!(visits.broken(5, "/v2 /lost", "/v1"), 5);
     assert_eq!(visits.notes().never_loaded, ["/v2"]);
     assert_eq!(visits.broken(1, "/v1 /lost", ""), 1);
-    // The release that brings the lost file has not broken it.
+    // `/lost` was broken already, so a release that serves it only at times is not blamed.
     assert_eq!(visits.broken(1, "/v1 /lost", "/v1 /lost") + visits.broken(1, "/v1 /lost", "/v1"), 0);
     assert_eq!(visits.broken(50, "/v1 /lost", "/v1 /lost") + visits.broken(1, "/v1 /lost", "/v1"), 1);
 }
