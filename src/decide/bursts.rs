@@ -7,17 +7,17 @@ use crate::model::failure::Kind;
 use crate::model::time::Span;
 use crate::sampling::errors::Errors;
 
-/// Two things that happened this close together may be one event.
+/// Two events this close together may have one cause.
 pub const NEARBY: Duration = Duration::from_secs(1);
 /// How long an ingress takes to follow a change of endpoints: ingress-nginx needs up to 4.3 s.
 pub const INGRESS_LAG: Duration = Duration::from_secs(5);
 /// How long after a pod's process has ended the kubelet may remove the pod.
 pub const REMOVAL_LAG: Duration = Duration::from_secs(3);
-/// The connections of a process that is killed are seen to end within this time.
+/// When a process is killed, all its connections are seen to close within this time.
 pub const AT_ONCE: Duration = Duration::from_millis(100);
-/// A request that had been open for this long was being served; a refusal comes sooner.
+/// A request that was open this long before it failed was being served. A refusal comes sooner.
 const SLOW: Duration = Duration::from_millis(200);
-/// The kinds of a connection that ended before its reply did.
+/// The kinds of error in which a connection closed before its reply was complete.
 pub const CUTS: [Kind; 3] = [Kind::Reset, Kind::Closed, Kind::StaleConnection];
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub struct Burst<'a> {
     pub errors: &'a Errors,
     /// When its requests failed.
     pub span: Span,
-    /// When they had been sent.
+    /// When its requests were sent.
     pub sent: Span,
 }
 
@@ -39,16 +39,18 @@ pub fn ongoing<'a>(evidence: &Evidence<'a>) -> Option<Burst<'a>> {
     all(evidence).next_back().filter(|_| evidence.timeline.outages.is_ongoing)
 }
 
-/// The bursts that fit a cause, or none unless they hold most errors: in a long run, some burst fits by chance.
+/// The bursts for which `fits` is true, provided that they contain most errors. Otherwise none, because in a
+/// long run some burst fits any cause by chance.
 pub fn explained_by<'a>(evidence: &Evidence<'a>, fits: impl Fn(&Burst<'a>) -> bool) -> Vec<Burst<'a>> {
-    // A rate limiter's errors have their own hint.
+    // Leave out 429s, which have their own hint.
     let unexplained = |errors: &Errors| errors.total() - errors.with_status(429..=429);
     let bursts: Vec<Burst<'a>> = all(evidence).filter(fits).collect();
     let explained: u64 = bursts.iter().map(|burst| unexplained(burst.errors)).sum();
     if 2 * explained > unexplained(&evidence.tally.errors) { bursts } else { Vec::new() }
 }
 
-/// Whether errors came before any pod stopped, again when none was stopping, and about as often in between.
+/// Whether the errors are unrelated to the `stops`: they began earlier, came in several bursts while no pod
+/// was stopping, and had about the same rate while pods were.
 pub fn are_background(evidence: &Evidence<'_>, stops: impl Iterator<Item = Span>) -> bool {
     let Some(stops) = stops.reduce(|mut all, stop| {
         all.cover(stop);
@@ -81,11 +83,11 @@ impl Burst<'_> {
         self.span.first.since(self.sent.first)
     }
 
-    /// How many of its requests got no reply, or a gateway's word that there was none.
+    /// How many of its requests got no reply, or a gateway error that says the backend gave none.
     pub fn undelivered(&self) -> u64 {
         let errors = self.errors;
         let unconnected = errors.of_kinds(&[Kind::Refused, Kind::Connect, Kind::Tls, Kind::Timeout]);
-        // Cloudflare has its own statuses for this, and gRPC has no HTTP status.
+        // 520 to 524 are Cloudflare's gateway errors. A gRPC failure has no HTTP status.
         let gateways = errors.with_status(502..=504) + errors.with_status(520..=524);
         let grpc = errors.by_kind.get(Kind::Status).saturating_sub(errors.with_status(..));
         unconnected + errors.of_kinds(&CUTS) + gateways + grpc
@@ -111,11 +113,11 @@ impl Burst<'_> {
         let Self { errors, span, sent } = self;
         let has_given_up = errors.by_kind.get(Kind::Timeout) + errors.with_status(504..=504) > 0;
         let is_broken_off = self.is_undelivered() && !has_given_up && !self.is_from_a_new_version(evidence);
-        // A gateway also takes seconds to give up on a pod that has gone, but then good replies are far quicker.
+        // A gateway's time-out on a vanished pod also takes seconds, but is far slower than good replies.
         let is_as_slow_as_replies = self.first_wait() <= slowest_reply(evidence).mul_f64(1.25);
         let was_being_served = self.is_mostly(errors.mid_reply.total())
             || (is_as_slow_as_replies && (self.are_cut_together() || errors.total() == 1));
-        // The second holds where one burst has the cuts of several pods.
+        // The second condition covers a burst that contains the cuts of several pods.
         let spares_later_requests = sent.last <= span.first + AT_ONCE || sent.last + SLOW <= span.last;
         is_broken_off
             && self.first_wait() >= SLOW
@@ -124,7 +126,8 @@ impl Burst<'_> {
             && evidence.tally.labels.values().any(|totals| totals.sent.last > span.first)
     }
 
-    /// A slow gateway or a time-out on the way fails requests at one age. Only a stop fails all ages at once.
+    /// Whether requests of different ages failed at the same time. Only a stop does that: a slow gateway or a
+    /// proxy's time-out fails each request at the same age.
     pub fn are_cut_together(&self) -> bool {
         self.sent.length() >= self.span.length() + AT_ONCE
     }

@@ -1,4 +1,4 @@
-//! What page loads show beyond their errors, and `--max-error-rate` on the loads alone.
+//! Warnings about a page's assets, and `--max-error-rate` applied to page loads alone.
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
@@ -29,7 +29,8 @@ enum Reason {
     UnknownCoding,
 }
 
-/// Few requests are page loads, so the rate among all requests would pass a page that is blank for everyone.
+/// Page loads get their own error rate. They are so few that the overall rate would pass a page that is
+/// broken for everyone.
 pub fn broken_share(evidence: &Evidence<'_>) -> Vec<Finding> {
     let Evidence { criteria, tally, .. } = *evidence;
     let loads = Count { bad: tally.caveats.page_loads.broken, total: tally.caveats.page_loads.count };

@@ -1,5 +1,5 @@
-//! A cluster that is down or silent at the end does not pass, whichever errors are tolerated. Nor does
-//! one that was down for longer than `--max-outage`.
+//! A cluster does not pass if it is down or silent at the end, whichever errors are tolerated, or if it was
+//! down for longer than `--max-outage`.
 
 use std::time::Duration;
 

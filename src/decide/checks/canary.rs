@@ -1,7 +1,7 @@
-//! Probes reach the canary that Argo or Flagger is trying out.
+//! Checks that probes reach the canary of an Argo or Flagger release.
 //!
-//! The weights can be met with no request to it: Argo gives a crashed canary a weight of 0 and goes on, a
-//! blue-green preview has no weight, and an A/B canary gets only requests that match.
+//! Traffic can match the weights without reaching it: Argo gives a crashed canary a weight of 0 and goes on,
+//! a blue-green preview has no weight, and an A/B canary gets only matching requests.
 
 use super::rollout::follows_to_the_end;
 use crate::decide::evidence::Evidence;
@@ -38,7 +38,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     vec![severity.because(reason)]
 }
 
-/// Of several requests to a cluster, one may be meant for the canary and the others for the stable pods.
+/// One request that reaches the canary is enough: the workload's others may be meant for the stable pods.
 fn is_reached_by_any(Evidence { target, targets, .. }: &Evidence<'_>) -> bool {
     let is_sibling = |id: &TargetId| (&id.cluster, &id.workload) == (&target.id.cluster, &target.id.workload);
     targets.iter().any(|(id, other)| is_sibling(id) && other.workload_state.serves_new_pods())

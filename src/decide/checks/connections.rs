@@ -1,4 +1,4 @@
-//! Whether `--connections` can carry `--rate`. If not, requests wait for us, and not for the cluster.
+//! Checks that `--connections` is enough for `--rate`. If not, latencies include the prober's own queueing.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::decide::finding::{Finding, Severity};
 use crate::model::latency::Latencies;
 use crate::model::wording::duration;
 
-/// Enough that a stall, which holds up few requests on their connections, cannot move the median.
+/// Enough measurements that one stall, which delays only a few of them, cannot move the median.
 const LEAST_MEASUREMENTS: u64 = 30;
 /// With connections busier than this, queues form by chance alone.
 const MOST_UTILISATION: f64 = 0.8;
@@ -27,7 +27,7 @@ pub struct Shortage {
 
 pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let Some(shortage) = shortage(evidence) else { return Vec::new() };
-    // A limit that is kept in spite of the wait is kept.
+    // A latency limit that is met in spite of the queueing still counts as met.
     let is_exceeded = evidence.criteria.latency_limits.iter().any(|limit| {
         let mut labels = evidence.phases.settled.tally.labels.values();
         labels.any(|totals| totals.latencies.quantile(limit.quantile) > Some(limit.limit))

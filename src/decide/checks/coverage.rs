@@ -1,4 +1,4 @@
-//! "No errors" means something only after enough replies and enough time.
+//! Requires enough replies and enough time, without which "no errors" means nothing.
 
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ enum Reason {
 
 pub fn check(Evidence { tally, splits, workload_state, period, now, .. }: &Evidence<'_>) -> Vec<Finding> {
     let replies = tally.replies().saturating_sub(period.earlier_replies);
-    // A split that is not shown yet is reason enough, and one that is shown rests on far more replies.
+    // An undecided split already blocks the pass, and deciding it takes far more replies anyway.
     let is_split_open = splits.iter().any(|split| {
         !split.holds() && !split.source.is_silent(workload_state) && !split.source.is_doubtful(workload_state)
     });

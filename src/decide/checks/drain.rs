@@ -1,4 +1,4 @@
-//! Pods that stopped without an error may have done so only just.
+//! Warns when pods stopped without errors, but their preStop sleep left little margin.
 
 use crate::decide::drain::Drain;
 use crate::decide::evidence::Evidence;
@@ -6,7 +6,7 @@ use crate::decide::finding::{Finding, Severity};
 use crate::model::wording::{counted, duration};
 
 pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
-    // Errors have a hint, which says more.
+    // If the stops caused errors, a hint gives more detail instead.
     let drain = Drain::of(evidence).filter(|drain| drain.tied().next().is_none());
     let warning = drain.and_then(|drain| {
         Some(format!(

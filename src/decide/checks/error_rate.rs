@@ -80,7 +80,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
             Some(Severity::Pending.because(Reason::NotShown { observed, limit }))
         }
     };
-    // A long, clean start must not hide a bad end, so the settled traffic is judged by itself too.
+    // Judge the settled traffic by itself too, so that a long clean start cannot hide a bad end.
     let worst = |label| {
         [true, false]
             .into_iter()
@@ -89,7 +89,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     };
     let mut findings: Vec<Finding> =
         tally.labels_seen().into_iter().filter_map(|label| worst(Some(label))).collect();
-    // A version's own finding says more than the cluster's of the same weight.
+    // Drop the cluster's finding if a version has one of the same severity, which is more specific.
     let own = worst(None).filter(|own| findings.iter().all(|finding| finding.severity != own.severity));
     findings.extend(own);
     if findings.is_empty() {

@@ -1,4 +1,4 @@
-//! Any error fails, beyond those that `--max-errors` and `--allow-error` tolerate or `--max-error-rate` judges.
+//! Any error fails, unless `--max-errors` or `--allow-error` tolerates it or `--max-error-rate` judges it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,9 +17,9 @@ use crate::model::wording::{count, counted, duration, some_of, time_of_day};
 use crate::model::workload_state::WATCH_DELAY;
 use crate::sampling::errors::Errors;
 
-/// How long before an error a pod's last reply is still worth a mention.
+/// A pod's last reply is mentioned if it came at most this long before the first error.
 const NEARBY: Duration = Duration::from_secs(1);
-/// The same for a change that Kubernetes reports: the request may have taken a time-out to fail.
+/// The same limit for a pod change that Kubernetes reports. It is longer, to allow for a request's time-out.
 const NEARBY_CHANGE: Duration = Duration::from_secs(4);
 
 #[derive(Debug, thiserror::Error)]
@@ -59,11 +59,11 @@ pub struct ErrorSummary {
     stopped_pod: Option<StoppedPod>,
     /// The change that Kubernetes reported closest to the first error.
     pod_change: Option<PodChange>,
-    /// Whether they came as often while no pod was stopping.
+    /// Whether errors were as frequent while no pod was stopping.
     are_background: bool,
 }
 
-/// A pod whose last reply came just before the first error, while others went on.
+/// A pod whose last reply came just before the first error, while other pods kept answering.
 #[derive(Debug)]
 struct StoppedPod {
     name: Name,
@@ -77,7 +77,7 @@ impl ErrorSummary {
         let drain = Drain::of(evidence);
         let stops = drain.iter().flat_map(|drain| &drain.stops);
         let are_background = bursts::are_background(evidence, stops.map(Stop::span));
-        // Stops overlap, and the pod that quit is seldom the latest to have been told to.
+        // Prefer the stop that the errors are tied to. Stops overlap, so that is seldom the latest one.
         let first_stop =
             drain.as_ref().and_then(|drain| Some(drain.stops[*drain.spells.first()?.stops.first()?]));
         let told = first_stop.and_then(|stop| {
@@ -101,7 +101,7 @@ impl ErrorSummary {
                 .history
                 .since(span.first - NEARBY_CHANGE)
                 .take_while(|change| change.at <= span.first + WATCH_DELAY);
-            // A new pod is ready in the same instant as an old one is told to stop.
+            // Prefer a stop: a new pod becomes ready at the same instant as an old one is told to stop.
             nearby
                 .min_by_key(|change| {
                     (change.transition != Transition::Stopping, change.at.distance(span.first))

@@ -1,4 +1,5 @@
-//! `--max-latency`: shown to hold in the settled traffic, and not shown to be broken in the rollout.
+//! `--max-latency`: settled traffic must be shown to meet the limit, and the rollout must not be shown to
+//! break it.
 
 use std::fmt;
 use std::time::Duration;
@@ -55,7 +56,7 @@ impl fmt::Display for Observed {
     }
 }
 
-/// Some versions' replies in one phase, under one limit.
+/// What one test covers: the replies of some versions in one phase, against one limit.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
     labels: &'a [&'a Name],
@@ -89,7 +90,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
 struct Judge<'a> {
     evidence: &'a Evidence<'a>,
     scope: Scope<'a>,
-    /// Whether latencies hold our own wait for a connection, so that only service times can fail.
+    /// Whether latencies include our own wait for a connection. If so, only service times can fail the limit.
     is_queueing: bool,
 }
 
@@ -97,7 +98,8 @@ impl Judge<'_> {
     fn limit(&self, limit: &LatencyLimit) -> Vec<Finding> {
         let (phases, labels) = (self.evidence.phases, &self.scope.labels[..]);
         let (settled, versions) = Subject::all(labels, &phases.settled, limit);
-        // A release may be the cure of a version that was too slow already. Every other version answers for the rollout.
+        // Excuse an outgoing version that was too slow before the release, which may be the fix. Every other
+        // version must meet the limit during the rollout.
         let was_too_slow = |label: &Name| {
             phases
                 .before
@@ -113,7 +115,7 @@ impl Judge<'_> {
             .partition(|label| !self.scope.has(label) && was_too_slow(label));
         let failures = self.broken(versions.clone(), Some(settled), Reason::TooSlow).or_else(|| {
             let (rollout, versions) = Subject::all(&bound, &phases.rollout, limit);
-            // The time-outs of the rollout may be those of the version that it cured.
+            // If a version is excused, skip the cluster's test: the time-outs may be that version's.
             self.broken(versions, cured.is_empty().then_some(rollout), Reason::TooSlowInTheRollout)
         });
         failures.unwrap_or_else(|| {
@@ -151,7 +153,7 @@ impl Judge<'_> {
         (!broken.is_empty()).then(|| findings.collect())
     }
 
-    /// Of a broken limit. Only the settled traffic can still grow, and so dilute a slow spell.
+    /// The severity of a broken limit. Only settled traffic can still grow, and so average out a slow period.
     fn severity(&self, subject: Subject<'_>) -> Severity {
         let Subject { labels, is_cluster, phase, limit } = subject;
         let length = phase.measured.length(labels.first().copied().filter(|_| !is_cluster));
@@ -173,7 +175,8 @@ impl Judge<'_> {
         if subject.limit.quantile >= 1.0 {
             return if self.is_queueing { slow.measured.bad > 0 } else { slow.all.bad > 0 };
         }
-        // Unless it fails at once, a shortage of connections ends the step as inconclusive.
+        // Skip the minimum count when queueing: the shortage of connections would first end the step as
+        // inconclusive.
         if !self.is_queueing {
             if ![subject.phase, &self.evidence.phases.settled]
                 .iter()
@@ -181,7 +184,7 @@ impl Judge<'_> {
             {
                 return false;
             }
-            // A short rollout never has enough measurements, so it fails if it would with the rest all fast.
+            // A short rollout never has enough measurements, so count the missing ones as fast.
             slow.measured.total += self.scope.missing(&subject.phase.measured);
         }
         slow.shows_above(1.0 - subject.limit.quantile, self.scope.fail_alpha)
@@ -189,7 +192,8 @@ impl Judge<'_> {
 
     fn unproven(&self, subject: Subject<'_>) -> Option<Finding> {
         let (Subject { phase, limit, .. }, Evidence { criteria, .. }) = (subject, self.evidence);
-        // Every measurement connects. Where few other requests do, that time would misrepresent them.
+        // Measured latencies include connecting. If most requests reuse a connection, use service times
+        // instead.
         let slow = subject.slow(|(_, maybe)| maybe, 2 * phase.measured.count < phase.tally.requests());
         let allowed = 1.0 - limit.quantile;
         let least_replies = if allowed > 0.0 { (1.0 / allowed).round() as u64 } else { 1 };
@@ -210,7 +214,7 @@ impl Judge<'_> {
 }
 
 impl<'a> Subject<'a> {
-    /// The versions together, and each by itself.
+    /// One subject for all versions together, and one for each version.
     fn all(
         labels: &'a [&'a Name],
         phase: &'a Phase,
@@ -220,7 +224,8 @@ impl<'a> Subject<'a> {
         (Self { labels, is_cluster: true, phase, limit }, versions)
     }
 
-    /// How many took too long. `pick` chooses between the counts of [`Latencies::count_above`].
+    /// How many requests exceeded the limit. `pick` chooses one of the two counts of
+    /// [`Latencies::count_above`].
     fn slow(self, pick: fn((u64, u64)) -> u64, by_service_time: bool) -> Rate {
         let Phase { tally, measured } = self.phase;
         let add = |count: Count, times: &Latencies| Count {

@@ -1,4 +1,4 @@
-//! What a pass needs where traffic is not judged in full: of a workload that is only followed, or that is idle.
+//! What a pass needs for a workload whose traffic is not fully judged, because it is idle or is not probed.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::decide::finding::{Finding, Severity};
 use crate::model::pod_history::Transition;
 use crate::model::wording::duration;
 
-/// A worker that crashes soon after each start looks ready in between.
+/// New pods must stay up this long, because one in a crash loop looks ready between crashes.
 const STAYS_UP: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ fn unproven(
         return Some(Severity::Unknown.because(Reason::Lost(cause.clone())));
     }
     let is_current = period.judged_since.is_some_and(|since| state.known_until() >= since);
-    // The pods of a workload that came during the period may have been ready at first sight.
+    // A workload added in the period may have been ready when first seen, so fall back on its rollout's end.
     let last_ready = state.history.since(period.start).rfind(|change| change.transition == Transition::Ready);
     let last_start = last_ready.map(|change| change.at).max(
         state

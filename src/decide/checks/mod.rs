@@ -1,4 +1,4 @@
-//! The checks. Each is one file with one function, and is run by every command once it is listed here.
+//! The checks. Every command runs each check that is listed here.
 
 mod assets;
 mod availability;
@@ -34,9 +34,9 @@ use super::finding::Finding;
 #[derive(Clone, Copy)]
 pub enum Applies {
     Always,
-    /// Not to the idle targets of a set.
+    /// Every target except the idle ones of a set.
     Changing,
-    /// Nor to those that are only followed.
+    /// Every target that is probed and is not idle.
     InTraffic,
 }
 
@@ -52,7 +52,7 @@ impl Applies {
 
 pub type Check = fn(&Evidence<'_>) -> Vec<Finding>;
 
-/// These come first, and in `serve` they can look further back than the others.
+/// The checks of errors. They run first, and in `serve` they can look further back than the others.
 pub const ERROR_CHECKS: &[(Applies, Check)] = &[
     (Always, errors::check),
     (InTraffic, error_rate::check),
@@ -60,7 +60,7 @@ pub const ERROR_CHECKS: &[(Applies, Check)] = &[
     (InTraffic, availability::check),
 ];
 
-/// In the order in which their reasons are shown.
+/// The other checks, in the order in which their reasons are shown.
 pub const CHECKS: &[(Applies, Check)] = &[
     (InTraffic, latency::check),
     (InTraffic, slowdown::check),
@@ -82,5 +82,5 @@ pub const CHECKS: &[(Applies, Check)] = &[
     (Always, members::check),
 ];
 
-/// These give only warnings, so they are run only for a report.
+/// Checks that give only warnings, and so run only when a report is written.
 pub const ADVISORIES: &[Check] = &[assets::warnings, regressions::check, drain::check];

@@ -1,4 +1,4 @@
-//! A version that answers under another spelling, or in another part of the reply, is not waited for.
+//! Ends the wait for an expected version that answers with another spelling, or elsewhere in the reply.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::model::split::Group;
 use crate::model::wording::shell_word;
 use crate::sampling::caveats::Sighting;
 
-/// Time for the expected spelling to turn up too, if other pods use it.
+/// How long to wait for the expected spelling, in case other pods use it.
 const LEAST_TIME_SEEN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +38,8 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     };
     let is_final = |NearMatch { expected, seen }: &NearMatch| {
         tally.labels.get(seen).is_some_and(|totals| {
-            // A command may be replacing 1.2 with v1.2, but no release replaces a commit with itself.
+            // The command may be replacing `1.2` with `v1.2`. Two spellings of one commit hash are never two
+            // releases.
             let may_be_replaced = period.command_started.is_some_and(|started| totals.sent.first <= started)
                 && !is_same_hash(&normalised(expected), &normalised(seen));
             !may_be_replaced && totals.span.last >= totals.span.first.max(judged_since) + LEAST_TIME_SEEN
@@ -47,7 +48,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let near = find(evidence).filter(is_final).map(|near| Severity::Misspelt.because(near));
     near.or_else(|| {
         let (other, sighting) = find_elsewhere(evidence).filter(|(_, sighting)| sighting.is_new)?;
-        // The field may only announce a version that is still to come, so a typed `--label` keeps the wait.
+        // The field may only announce an upcoming version, so keep waiting if the user chose `--label`.
         let is_guess = matches!(evidence.target.request.reader.label, Source::Auto(_));
         let has_lasted = sighting.span.last >= sighting.span.first.max(judged_since) + LEAST_TIME_SEEN;
         Some(if is_guess && has_lasted { Severity::Inconclusive } else { Severity::Settling }.because(other))
@@ -56,7 +57,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     .collect()
 }
 
-/// A typed label that no reply has as its version, with the part of the reply that holds it.
+/// An `--expect` label that no reply has as its version, and where else in the reply it was seen.
 pub fn find_elsewhere<'a>(
     Evidence { target, tally, splits, .. }: &Evidence<'a>,
 ) -> Option<(OtherSource, &'a Sighting)> {
@@ -70,7 +71,7 @@ pub fn find_elsewhere<'a>(
     })
 }
 
-/// A typed label that no reply and no starting pod has, with a label that answers in its place.
+/// An `--expect` label that no reply and no starting pod has, and a similar label that answers instead.
 pub fn find(Evidence { tally, splits, workload_state, .. }: &Evidence<'_>) -> Option<NearMatch> {
     let split = splits.iter().find_map(|tracker| tracker.source.typed())?;
     let labels = tally.labels_seen();

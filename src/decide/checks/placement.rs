@@ -1,4 +1,4 @@
-//! Each address leads to the cluster whose pods are watched for it, and no cluster is left out.
+//! Checks that each address leads to the cluster that is watched for it, and that no cluster is left out.
 
 use jiff::Timestamp;
 
@@ -10,7 +10,7 @@ use crate::model::rollout::MemberChange;
 use crate::model::wording::{some_of, time_of_day};
 use crate::model::workload_state::WATCH_DELAY;
 
-/// Where replies name something other than pods, every name is unknown, and a few say as much as all.
+/// If replies name something other than pods, every name is unknown, so looking up a few is enough.
 const MOST_NAMES_LOOKED_UP: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     unidentified_pods(evidence).into_iter().chain(foreign_pod(evidence)).chain(members(evidence)).collect()
 }
 
-/// Keeps a very short run from ending before [`foreign_pod`] can tell.
+/// Keeps a very short run from ending before [`foreign_pod`] has had time to identify the pods.
 fn unidentified_pods(Evidence { tally, workload_state, .. }: &Evidence<'_>) -> Option<Finding> {
     let first =
         tally.pods.values().map(|pod| pod.span.first).min().filter(|_| !workload_state.seen.name_pods)?;
@@ -53,7 +53,8 @@ fn unidentified_pods(Evidence { tally, workload_state, .. }: &Evidence<'_>) -> O
 }
 
 fn foreign_pod(Evidence { target, tally, workload_state, targets, .. }: &Evidence<'_>) -> Option<Finding> {
-    // The watch has had time to report these. Addresses are left out, as clusters may share a pod network.
+    // Pods that answered, but that the watch has not reported in time. Pods named by IP address are skipped,
+    // because clusters may share a pod network.
     let unknown = tally.pods.iter().filter(|(name, pod)| {
         pod.span.last > workload_state.listed_at
             && pod.span.first + WATCH_DELAY < workload_state.confirmed_at
@@ -74,8 +75,9 @@ fn foreign_pod(Evidence { target, tally, workload_state, targets, .. }: &Evidenc
         .or(namesake.map(|pod| Severity::Inconclusive.because(Reason::UnwatchedPods(pod.clone()))))
 }
 
-/// Said once, for the first cluster. To leave out a member that was there at the start is the user's choice.
-/// A run that left out none is about all members, so it must probe each one that joins.
+/// Findings about Karmada members, reported only on the first cluster. Leaving out a member that was there at
+/// the start is the user's choice. A run that left out none covers all members, so it must probe each that
+/// joins.
 fn members(
     Evidence { target, workload_state, targets, period, epoch, now, .. }: &Evidence<'_>,
 ) -> Vec<Finding> {

@@ -1,6 +1,6 @@
-//! The Service's pods are known, ready and steady.
+//! Checks that the Service's pods are known, ready and steady.
 //!
-//! Old pods serve without error while new ones never get ready, so good traffic is not enough.
+//! Good traffic is not enough: old pods can serve without error while new ones never get ready.
 
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (Some(watched), Some(kubernetes)) = (&target.cluster.pods, &target.cluster.kubernetes) else {
         return Vec::new();
     };
-    // A workload's own pods are the rollout check's.
+    // The rollout check covers the workload's own pods.
     let others = |wanted: fn(&Replica) -> bool| -> Vec<String> {
         workload_state
             .all()
@@ -48,7 +48,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (unready, stopping) = (others(Replica::is_unready), others(|pod| pod.terminating));
     let may_wait = !period.settle.is_zero();
     let is_settling = period.settle_deadline().is_none_or(|deadline| now < deadline);
-    // Without a workload to ask, what a command set off shows only in the pods, and not at once.
+    // With no workload to follow, a command's effect shows only in the pods, and only after a delay.
     let last_change = period.judged_since.map_or(now, |since| since.max(workload_state.changed_at));
     let is_too_soon = watched.workload.is_none() && is_settling && now < last_change + kubernetes.grace;
     let is_unchanged = watched.workload.is_none()
@@ -70,14 +70,14 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
             Severity::Settling.because(Reason::NotSteady)
         }
         None if silence > LONGEST_SILENCE => Severity::Pending.because(Reason::Unconfirmed(silence)),
-        // With no time to settle they do not put off `--duration`, but the release is not over either.
+        // With no `--settle`, unready pods do not delay `--duration`, but they still block a pass.
         None if !unready.is_empty() => Severity::Pending.because(Reason::Starting(unready)),
         None if is_unchanged => Severity::Warning.because(Reason::Unchanged),
         None => return Vec::new(),
     }]
 }
 
-/// Whether pods are still not ready after the time to settle, or not ready again.
+/// Whether pods are still not ready, or are again not ready, after `--settle`.
 pub fn has_stalled(Evidence { workload_state, period, now, .. }: &Evidence<'_>) -> bool {
     let unsteady_since = workload_state.health.unsteady_since(workload_state.all());
     let mut times = workload_state.unready_since.into_iter().chain(unsteady_since);

@@ -1,4 +1,4 @@
-//! What went wrong without any request failing: our own faults, and requests that needed a second try.
+//! Problems that failed no request: the prober's own faults, and requests that had to be sent again.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::decide::finding::{Finding, Severity};
 use crate::model::failure::Fault;
 use crate::model::wording::{counted, duration};
 
-/// Every batch says whether lookups are failing, so this long without that word means success.
+/// Each batch reports lookups that still fail, so this long with no such report means that they work again.
 const LOOKUP_RECOVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]

@@ -1,4 +1,4 @@
-//! Good replies prove nothing about the pods that gave none of them, nor about an app behind a cache.
+//! Checks that probes reach the app. Good replies prove nothing about a silent pod or an app behind a cache.
 
 use super::coverage::LEAST_GOOD_REPLIES;
 use crate::decide::evidence::Evidence;
@@ -23,7 +23,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         .collect()
 }
 
-/// The ready pods that chance does not explain to be silent, and how many have answered.
+/// The ready pods that are silent for longer than chance explains, and the number of pods that have answered.
 pub fn silent_pods<'a>(evidence: &Evidence<'a>) -> Option<(Vec<&'a Name>, usize)> {
     let Evidence { tally, workload_state, splits, criteria, .. } = *evidence;
     let test = splits.iter().find(|tracker| tracker.source.is_ready_pods())?.test()?;
@@ -43,21 +43,21 @@ pub fn silent_pods<'a>(evidence: &Evidence<'a>) -> Option<(Vec<&'a Name>, usize)
 
 fn unreached_pods(evidence: &Evidence<'_>) -> Option<Finding> {
     let Evidence { tally, splits, period, now, .. } = *evidence;
-    // A wrong share is the stronger finding, and a balancer gets the whole step to take a pod in.
+    // Wait for the step's end: a wrong share is the better finding, and a balancer may be slow to add a pod.
     let is_decided = period.has_lasted(now) && splits.iter().all(|tracker| tracker.holds());
     let (mut silent, answering) = silent_pods(evidence).filter(|_| is_decided)?;
     silent.retain(|&pod| !tally.pods.contains_key(pod));
-    // Session affinity leaves all pods but one silent, and rightly.
+    // If only one pod answers, session affinity may be the reason, which is no fault.
     (answering > 1 && !silent.is_empty())
         .then(|| Severity::Inconclusive.because(Reason::SilentPods(silent.into_iter().cloned().collect())))
 }
 
-/// Whether the shares are mostly those of a cache's contents.
+/// Whether most sampled replies came from a cache.
 pub fn is_mostly_cached(Evidence { tally, samples, .. }: &Evidence<'_>) -> bool {
     2 * tally.caveats.cache_hits.count > samples.replies
 }
 
-/// A typed split shows its release even through a cache.
+/// Cached replies hide a release, unless `--expect` gives a split that shows it even through the cache.
 fn cached_release(evidence: &Evidence<'_>) -> Option<Finding> {
     let Evidence { samples, splits, period, .. } = evidence;
     let is_unseen = period.has_rollout() && !splits.iter().any(|tracker| tracker.is_typed());
@@ -65,7 +65,8 @@ fn cached_release(evidence: &Evidence<'_>) -> Option<Finding> {
         .then(|| Severity::Inconclusive.because(Reason::Cached))
 }
 
-/// Where the first replies stated no version, one without is no error. It must still not be all that is left.
+/// Detects that only replies with no version are left. Such a reply is no error if the first replies had no
+/// version either, but it must not replace every stated version.
 fn lost_version(evidence: &Evidence<'_>) -> Option<Finding> {
     let labels = &evidence.tally.labels;
     let stated = labels.keys().filter(|&label| &**label != UNLABELLED);

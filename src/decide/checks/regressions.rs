@@ -12,9 +12,10 @@ use crate::model::label::Name;
 use crate::model::plan::SlowdownLimit;
 use crate::model::wording::{duration, percent};
 
-/// "Much slower" is half as slow again, and by more than timers jitter.
+/// "Much slower" is 50% slower, plus a margin for timer jitter.
 const MUCH_SLOWER: (f64, Duration) = (0.5, Duration::from_millis(1));
-/// The same across a release. Noise does not cancel between two times, so this is wider.
+/// The threshold for after a release against before it. It is wider, because noise differs between the two
+/// periods.
 const MUCH_SLOWER_THAN_BEFORE: (f64, Duration) = (1.0, Duration::from_millis(10));
 const QUANTILES: [(&str, f64); 2] = [("p50", 0.5), ("p90", 0.9)];
 
@@ -64,7 +65,8 @@ fn slower(Evidence { phases, .. }: &Evidence<'_>, alpha: f64) -> Vec<Reason> {
         limits.iter().find_map(|limit| {
             let [own, other] = comparison.bounds(limit.quantile, alpha);
             let mut observed = Observed::of(comparison, [label, reference], limit)?;
-            // A baseline that is slower than what replaces it is good news.
+            // Report the reverse only with no baseline. A version that is faster than its baseline needs no
+            // warning.
             if phases.baseline.is_none() && other.is_beyond(limit, own) {
                 observed.labels.reverse();
                 observed.latencies.reverse();
@@ -82,7 +84,8 @@ fn slower(Evidence { phases, .. }: &Evidence<'_>, alpha: f64) -> Vec<Reason> {
     slower.collect()
 }
 
-/// A cutover leaves no time in which both versions serve, so it is compared with the traffic before it.
+/// Compares latency with the traffic before the release, because in a cutover the versions never serve
+/// together.
 fn slower_than_before(Evidence { phases, period, .. }: &Evidence<'_>, alpha: f64) -> Option<Reason> {
     let mut comparison = Comparison::default();
     phases.before.labels.values().for_each(|before| comparison.baseline.add(&before.service_times));
@@ -92,7 +95,7 @@ fn slower_than_before(Evidence { phases, period, .. }: &Evidence<'_>, alpha: f64
     released.for_each(|(_, own)| comparison.own.add(&own.service_times));
     let (relative, allowance) = MUCH_SLOWER_THAN_BEFORE;
     let limit = SlowdownLimit { name: String::new(), quantile: 0.5, relative, allowance };
-    // Before the command there may have been too few replies for a bound, so their median stands for it.
+    // Use the plain median from before the command, which may have too few replies for a confidence bound.
     let (since, before) = comparison.quantiles(limit.quantile)?;
     let [own, _] = comparison.bounds(limit.quantile, alpha);
     (own.lower > limit.allowed(before)).then_some(Reason::SlowerThanBefore(since, before))

@@ -1,4 +1,4 @@
-//! Where no split is judged, traffic itself must show that the release is over. A timer cannot.
+//! With no split to judge, traffic must show that the release is over. A fixed wait cannot show that.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::decide::mix::{self, Counts};
 use crate::model::label::{Name, UNLABELLED};
 use crate::model::wording::{duration, some_of};
 
-/// A change shows only against some traffic from before it.
+/// Extra traffic to look back on, since detecting a change needs some from before it.
 const LEAD_IN: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -74,7 +74,7 @@ pub fn is_end_unseen(Evidence { tally, mix, .. }: &Evidence<'_>) -> bool {
 
 fn unfinished_release(evidence: &Evidence<'_>, before: &Counts, answering: &[&Name]) -> Option<Finding> {
     let Evidence { tally, mix, period, now, .. } = *evidence;
-    // Even with no time to settle, the replies that follow the command get their say.
+    // Even with no `--settle`, wait briefly for the replies that follow the command.
     let deadline = period.settle_deadline().zip(period.judged_since);
     let deadline = deadline
         .map(|(deadline, since)| deadline.max(since + LONGEST_SILENCE))
@@ -103,7 +103,7 @@ fn unfinished_release(evidence: &Evidence<'_>, before: &Counts, answering: &[&Na
     } else if has_moved_within(STEADY_MIX.saturating_sub(period.duration)) {
         Severity::Settling.because(Reason::NotSteady(versions))
     } else {
-        // The last of the steady time is the step's `--duration`.
+        // The step's `--duration` runs during the last part of the steady time, not after it.
         Severity::Pending.because(Reason::NotSteady(versions))
     })
 }

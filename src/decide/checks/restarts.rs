@@ -1,4 +1,5 @@
-//! New pods stay up. One that crashes soon after each start is ready in between, and its controller is content.
+//! Checks that new pods stay up. A pod in a crash loop is ready between crashes, which satisfies its
+//! controller.
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
@@ -28,10 +29,10 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     crashed.map(|reason| Severity::Failed.because(reason)).into_iter().collect()
 }
 
-/// The restarts that count against the release. Those of the pods that it replaces do not.
+/// The restarts that count against the release. Restarts of the pods that it replaces are left out.
 pub fn of_new_pods<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = &'a Restart> + use<'a> {
     let Evidence { workload_state, period, .. } = *evidence;
-    // Until a command's revision shows, the pods that it is to replace are still the latest.
+    // Until the command's revision appears, the pods that it will replace still have the role `New`.
     let is_latest_from = match period.command_started {
         _ if evidence.criteria.requires_rollout && !evidence.has_new_revision() => None,
         Some(_) => period.judged_since.map(|ended| ended + TIME_TO_CLEAR),

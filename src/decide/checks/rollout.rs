@@ -1,4 +1,5 @@
-//! With `-w`: the rollout is complete, every old pod has gone, and traffic has been watched since.
+//! With `-w`, checks that the rollout is complete, every old pod has gone, and traffic has been watched
+//! since.
 
 use std::fmt;
 use std::time::Duration;
@@ -59,7 +60,8 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         _ if rollout.status.is_none() => Severity::Settling.because(Reason::NotRead(workload)),
         (None, None) if !follows_to_the_end(evidence) => return Vec::new(),
         (None, None) => unfinished(evidence, workload, rollout),
-        // What holds an unchanged workload back is the likely reason that no revision began.
+        // An unfinished rollout is matched first, above, because its obstacle is the likely reason for no new
+        // revision.
         _ if awaits_a_revision(evidence) => match is_overdue {
             true => Severity::Failed.because(Reason::NeverBegan(workload, period.settle)),
             false => Severity::Settling.because(Reason::NotBegun(workload)),
@@ -105,13 +107,13 @@ pub fn summary(evidence: &Evidence<'_>) -> Option<report::Rollout> {
     })
 }
 
-/// Whether `--require-rollout` has not had its new revision yet.
+/// Whether `--require-rollout` is still waiting for a new revision.
 fn awaits_a_revision(evidence: &Evidence<'_>) -> bool {
     evidence.criteria.requires_rollout && !evidence.has_new_revision()
 }
 
-/// Whether the verdict waits for the end of the release. A controller that asks about its own step waits for
-/// the verdict instead.
+/// Whether the verdict waits for the release to end. It does not when a controller asks about its current
+/// step, because the controller is itself waiting for the verdict.
 pub fn follows_to_the_end(Evidence { criteria, workload_state, .. }: &Evidence<'_>) -> bool {
     let is_in_steps = |rollout: &Rollout| matches!(rollout.obstacle(), Some(Obstacle::Waiting(_)));
     workload_state
@@ -135,7 +137,7 @@ fn unfinished(evidence: &Evidence<'_>, workload: Workload, rollout: &Rollout) ->
     } else if has_stood_still(evidence, rollout) {
         Severity::Inconclusive.because(Reason::StillPaused(workload, period.settle, remaining))
     } else {
-        // Scaling after the rollout is waited for, but does not start the duration again.
+        // Scaling after the rollout is waited for, but does not restart `--duration`.
         let is_scaling = period.settled_at.is_some()
             && rollout.ended_at.is_some()
             && !own_pods(evidence).any(|pod| workload_state.health.has_relapsed(pod));
@@ -151,7 +153,7 @@ fn abort<'a>(evidence: &Evidence<'_>, rollout: &'a Rollout) -> Option<&'a String
 }
 
 fn is_given_up(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
-    // The awaited revision may be the cure of the one that has failed.
+    // The awaited revision may be the fix for the one that failed.
     rollout.obstacle().is_some_and(Obstacle::is_given_up)
         && is_reading_current(evidence, rollout)
         && !awaits_a_revision(evidence)
@@ -165,7 +167,7 @@ fn is_reading_current(Evidence { period, .. }: &Evidence<'_>, rollout: &Rollout)
         && command_ended.max(has_begun).is_none_or(|change| rollout.read_at >= change + TIME_TO_CLEAR)
 }
 
-/// A pod has the time to settle once, however often it is ready in between and whatever step the controller is at.
+/// Each pod gets `--settle` only once. Neither brief readiness nor a new controller step restarts it.
 fn is_stalled(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
     let unsteady_since = evidence.workload_state.health.unsteady_since(own_pods(evidence));
     unsteady_since.is_some_and(|since| evidence.period.has_stalled(since, rollout.read_at))
@@ -191,7 +193,7 @@ fn is_idle(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
         && revisions.all(|revision| Some(revision) == first)
 }
 
-/// A drill, such as an eviction, a scale-down or a move to another member, is a change too, and needs no advice.
+/// An eviction, a scale-down or a move to another member counts as a change too, so a drill gets no warning.
 fn has_command_changed_nothing(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
     let Evidence { workload_state, shifts, period, .. } = *evidence;
     let has_released = |other: &Target| {

@@ -1,6 +1,7 @@
-//! The route leads to the workload, is readable and live, its weights can be judged, and traffic follows each change in time.
+//! Checks that the route leads to the workload, is readable and live, has weights that can be judged, and
+//! that traffic follows each change of weights in time.
 //!
-//! Whether the shares are right once traffic has arrived is for the check of shares.
+//! The shares check decides whether the shares are right once traffic has converged.
 
 use std::fmt;
 use std::time::Duration;
@@ -21,7 +22,8 @@ use crate::model::wording::{duration, percent, round_percent, some_of, time_of_d
 use crate::model::workload_state::WorkloadState;
 use crate::report::{self, millis};
 
-/// A command's step that lasted this long was meant to be served, though a later one has overtaken it.
+/// Weights that lasted this long in a step with a command should have been followed, even if later ones
+/// replaced them.
 const LASTING_STEP: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +65,7 @@ fn check_weights(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = (shifts.history.iter().enumerate())
         .filter_map(|(index, shift)| lateness(evidence, watched, index, shift))
         .collect();
-    // The check of pods says why they are unknown.
+    // The pods check reports why the pods are unknown.
     if !workload_state.is_known() {
         return findings;
     }
@@ -87,13 +89,13 @@ fn check_weights(evidence: &Evidence<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Replies since then say nothing of the workload, even if the route has turned back.
+/// Once the route has led elsewhere, replies prove nothing about the workload, even after it changes back.
 fn diversion(Evidence { workload_state, period, .. }: &Evidence<'_>) -> Option<Finding> {
     let (cause, _) = workload_state.diversion.as_ref().filter(|(_, until)| *until > period.start)?;
     Some(Severity::Inconclusive.because(Reason::Diverted(cause.clone())))
 }
 
-/// Whether all traffic has gone to other backends than the workload's throughout.
+/// Whether the route has sent all traffic to other workloads' backends for the whole period.
 fn is_workload_unreached(evidence: &Evidence<'_>) -> bool {
     let Evidence { target, targets, workload_state, splits, shifts, period, .. } = *evidence;
     let Some(status) = workload_state.rollout.as_ref().and_then(|rollout| rollout.status.as_ref()) else {
@@ -102,7 +104,8 @@ fn is_workload_unreached(evidence: &Evidence<'_>) -> bool {
     let is_released = evidence.has_new_revision() && period.command_started.is_some();
     // A step may be meant to show that a canary gets nothing.
     let may_be_idle = status.wants_no_pods || splits.iter().any(|split| split.is_typed());
-    // Of several requests to a cluster, one may be meant for this workload and the others for another backend.
+    // Of several requests to a cluster, one may be meant for this workload and the others for another
+    // backend.
     let mut siblings = targets.values().filter(|other| other.spec.cluster.name == target.cluster.name);
     (is_released || !may_be_idle)
         && shifts.history.is_empty()
@@ -115,7 +118,7 @@ fn serves_the_workload(state: &WorkloadState) -> bool {
     state.ready().any(|pod| pod.is_of_workload && is_served(&pod.name))
 }
 
-/// A fault may be a moment in the middle of a change, so each is waited out first.
+/// Reports a faulty route or an empty backend. Either may be transient, so it gets time to clear.
 fn fault(
     Evidence { shifts, criteria, period, now, .. }: &Evidence<'_>,
     route: RouteName,
@@ -141,7 +144,7 @@ fn fault(
     Some(if is_overdue { at_last } else { at_first }.because(reason))
 }
 
-/// Weights that replies cannot show. With `-w` alone, the rollout is still worth its verdict.
+/// Reports weights that replies cannot verify. With `-w` alone it only warns, as the rollout can be judged.
 fn blind_spot(evidence: &Evidence<'_>, watched: &WatchedRoute, weights: &Weights) -> Option<Finding> {
     let (Evidence { target, workload_state, tally, now, .. }, route) = (evidence, watched.followed.clone());
     if !(target.request.reader.reads_labels() && workload_state.knows_versions()) {
@@ -168,7 +171,7 @@ fn blind_spot(evidence: &Evidence<'_>, watched: &WatchedRoute, weights: &Weights
     })
 }
 
-/// Leaves out what is known already.
+/// Advice on how to tell the versions apart, without the flags that already work.
 fn how_to_tell_versions(Evidence { target, workload_state, .. }: &Evidence<'_>) -> &'static str {
     match (target.request.reader.label.is_none(), workload_state.seen.name_pods) {
         (true, _) => "say where a reply names its version with --label",
@@ -182,7 +185,7 @@ fn how_to_tell_versions(Evidence { target, workload_state, .. }: &Evidence<'_>) 
 fn lateness(evidence: &Evidence<'_>, watched: &WatchedRoute, index: usize, shift: &Shift) -> Option<Finding> {
     let limit = evidence.criteria.max_convergence;
     let weights = NewWeights::new(evidence, watched, shift)?;
-    // What has left the window of `serve` no longer counts.
+    // In `serve`, a shift that has left the window no longer counts.
     let is_recent = |moment| moment >= evidence.period.start;
     Some(match (time_taken_if_too_long(evidence, index, shift), shift.ended_at) {
         (Some(taken), _) if !is_recent(shift.at + taken) => return None,
@@ -205,7 +208,7 @@ fn lateness(evidence: &Evidence<'_>, watched: &WatchedRoute, index: usize, shift
     })
 }
 
-/// The least time that the shift is shown to have taken, if that is beyond the limit.
+/// The lower bound on the shift's convergence time, if it exceeds `--max-convergence`.
 fn time_taken_if_too_long(
     Evidence { targets, criteria, .. }: &Evidence<'_>,
     index: usize,

@@ -1,4 +1,4 @@
-//! Held connections are watched until their version has let them go, and sticky clients must have returned.
+//! Checks that an outgoing version has closed its held connections, and that sticky clients have returned.
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
@@ -69,7 +69,7 @@ fn undrained(
         return Some(until_settled(Severity::Failed).because(Reason::Forbidden(label.clone(), held.count)));
     }
     let severity = match held.arrival {
-        // One more gap, by chance, overturns no pass.
+        // A chance gap in the last replies must not overturn a pass.
         _ if period.has_stopped_on_a_pass => return None,
         Arrival::Steady => return None,
         Arrival::Overdue => is_settling.then_some(Severity::Pending)?,

@@ -1,4 +1,4 @@
-//! Each expected split is shown to hold, on samples that reach up to the present.
+//! Checks that each expected split is shown to hold, on samples that are up to date.
 
 use std::fmt;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::model::split::{Group, Split};
 use crate::model::wording::{counted, duration, percent, points, time_of_day};
 use crate::sampling::pool;
 
-/// How many times the mean wait between sampled replies is still no silence.
+/// Samples are not stale until the gap exceeds this many mean gaps between sampled replies.
 const WAITS_BY_CHANCE: f64 = 6.0;
 
 #[derive(Debug, thiserror::Error)]
@@ -62,7 +62,7 @@ enum Reason {
     Relapsed(Timestamp),
 }
 
-/// Where an expectation comes from, as it follows the word "expected".
+/// The source of an expectation, worded to follow "expected" in a reason.
 #[derive(Clone, Copy, Debug)]
 struct Basis(&'static str);
 
@@ -99,7 +99,7 @@ fn overshoot(tracker: &SplitTracker, evidence: &Evidence<'_>) -> Option<Finding>
 }
 
 fn objection(tracker: &SplitTracker, evidence: &Evidence<'_>) -> Option<Finding> {
-    // A workload says itself when its rollout is over.
+    // With a workload, the rollout check decides when settling is over.
     let has_settled =
         tracker.has_settled || (!tracker.is_typed() && evidence.workload_state.rollout.is_some());
     let undecided = if has_settled { Severity::Pending } else { Severity::Settling };
@@ -132,7 +132,7 @@ fn objection(tracker: &SplitTracker, evidence: &Evidence<'_>) -> Option<Finding>
     })
 }
 
-/// Worth a word only where there are several versions, and nothing else judges their shares.
+/// Warns that shares are not judged, but only if there are several revisions and no other split judges them.
 fn unknown_versions(Evidence { target, workload_state, splits, .. }: &Evidence<'_>) -> Option<Finding> {
     let first = workload_state.ready().next()?;
     let has_several = workload_state.ready().any(|pod| pod.revision != first.revision);
@@ -168,7 +168,7 @@ fn unsampled_time(test: &SequentialTest, evidence: &Evidence<'_>) -> Option<Dura
 struct WrongShare {
     group: Group,
     observed: f64,
-    /// The start and length of the stretch, unless it is all of the evidence.
+    /// The start and length of the interval with the wrong share. `None` if it is all of the evidence.
     stretch: Option<(Timestamp, Duration)>,
     expected: f64,
     tolerance: f64,
@@ -186,7 +186,7 @@ impl WrongShare {
         if !excursion.is_whole {
             return share;
         }
-        // The whole has grown since it failed, and the table shows it as it is now.
+        // Samples have been added since the failure. Use the current share, to match the report's table.
         Self { observed: test.counts.of(&share.group).mean().unwrap_or_default(), stretch: None, ..share }
     }
 

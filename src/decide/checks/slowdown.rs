@@ -16,12 +16,12 @@ use crate::model::wording::{counted, duration, some_of};
 use crate::report;
 use crate::sampling::pool;
 
-/// How many times the mean wait between measurements is still no silence.
+/// Measurements are not stale until the gap exceeds this many mean gaps between them.
 const WAITS_BY_CHANCE: f64 = 10.0;
-/// What is reported where there is a baseline and no limit.
+/// The quantiles that are reported when there is a baseline but no limit.
 const USUAL_QUANTILES: [(&str, f64); 3] = [("p50", 0.5), ("p90", 0.9), ("p99", 0.99)];
 
-/// By label, and then by percentile.
+/// Slowdowns by label, and then by percentile.
 pub type Slowdowns = BTreeMap<Name, BTreeMap<String, report::Slowdown>>;
 
 #[derive(Debug, thiserror::Error)]
@@ -57,7 +57,7 @@ fn others(answered: &[Name]) -> String {
     if answered.is_empty() { String::new() } else { format!(", only {}", some_of(answered)) }
 }
 
-/// `v2 takes 3.0 times as long as v1 at p90 (61ms against 20ms, over 130 and 270 replies)`
+/// `v2 takes 3.05 times as long as v1 at p90 (61ms over 130 replies, against 20ms over 270 replies)`
 #[derive(Debug)]
 pub struct Observed {
     /// The version that is judged, and then the one that it is compared with.
@@ -91,8 +91,9 @@ impl fmt::Display for Observed {
     }
 }
 
-/// Those that are judged, and the measurements that they were made from. The split of settled traffic is
-/// steady, so noise falls on both versions alike; but a baseline that has left served only before it.
+/// The comparisons to judge, and the measurements behind them. Settled traffic is preferred, because its
+/// split is steady and noise affects both versions alike. If the baseline has left, the whole step is used
+/// instead.
 fn comparisons<'a>(
     Evidence { phases, .. }: &Evidence<'a>,
     scope: &Scope<'_>,
@@ -110,7 +111,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let (scope, split) = (Scope::of(evidence), evidence.shown_split());
-    // Such a request can never see two versions side by side, and other requests are there to compare them.
+    // Skip a request that can never see two versions, if other requests can compare them.
     let is_pinned = split.as_ref().is_some_and(|split| split.served().count() == 1);
     if evidence.target.has_own_split
         && (is_pinned || !evidence.target.request.reader.reads_labels())
@@ -119,7 +120,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let Some(baseline) = &phases.baseline else {
-        // Only its replies may show which version the stable backend has.
+        // The stable backend's version may be known only from its replies, so wait for enough of them.
         let severity =
             if workload_state.is_known() && period.has_lasted(now) && scope.can_judge(&phases.whole) {
                 Severity::Inconclusive
@@ -128,7 +129,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
             };
         return vec![severity.because(Reason::NoBaseline)];
     };
-    // Once the baseline has left, what earlier steps showed of the same two versions stands.
+    // Once the baseline has left, an earlier step's result for the same two versions still counts.
     let was_shown = |label: &Name, limit: &SlowdownLimit| {
         let earlier =
             phases.earlier_comparisons.iter().filter(|earlier| earlier.reference.as_ref() == Some(baseline));
@@ -148,7 +149,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let labels: Vec<&Name> = scope.labels.iter().copied().filter(|&label| label != baseline).collect();
     let has_answered = tally.labels.contains_key(baseline);
     let is_forbidden = split.as_ref().is_some_and(|split| split.forbids(baseline));
-    // Until the measurements have caught up with the baseline's last reply, more may be compared.
+    // More may be compared until the measurements have caught up with the baseline's last reply.
     let last_reply = tally.labels.get(baseline).map(|totals| totals.span.last);
     let has_left = (is_forbidden || (has_answered && !scope.has(baseline)))
         && period.settled_at.is_some()
@@ -159,7 +160,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         let answered = tally.labels.keys().cloned().collect();
         return vec![open.because(Reason::BaselineUnseen { baseline: baseline.clone(), answered })];
     }
-    // The pods' own split cannot vouch for a new revision that answers with the baseline's label.
+    // A new revision may answer with the baseline's label. Only `--expect` can confirm that this is meant.
     let is_unvouched = evidence.has_new_revision() && !splits.iter().any(|split| split.is_typed());
     if labels.is_empty() && (split.is_none() || is_unvouched) {
         return vec![Severity::Pending.because(Reason::OnlyBaseline(baseline.clone()))];
@@ -207,7 +208,7 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Each version that another request to this cluster expects alone, with that request.
+/// Each version that another request to this cluster expects exclusively, with that request's name.
 fn pinned_versions<'a>(
     Evidence { target, targets, .. }: &Evidence<'a>,
 ) -> impl Iterator<Item = (&'a Name, &'a Name)> {

@@ -1,7 +1,8 @@
-//! What failures show of each pod's lag, where stops overlap and no reply names a pod.
+//! Estimates each pod's lag from failures, when stops overlap and no reply names a pod.
 //!
-//! If `d` pods that had quit still got requests at some time, then at best those were the `d` latest to quit.
-//! That holds in whatever order the balancer drops them, and the share of requests that fail gives `d`.
+//! The share of requests that fail gives `d`, the number of exited pods that still get requests. The lag is
+//! shortest if those are the `d` that exited last, so that is a lower bound in whatever order the balancer
+//! drops pods.
 
 use std::time::Duration;
 
@@ -10,11 +11,12 @@ use super::stops::Stop;
 use crate::decide::evidence::Evidence;
 use crate::model::time::Span;
 
-/// The share of failures is taken over this long, at least.
+/// The shortest window over which the share of failures is measured.
 const WINDOW: Duration = Duration::from_secs(1);
-/// In standard deviations. Every window is a chance to overstate the lag.
+/// The width of the confidence bound, in standard deviations. It is wide because any window could overstate
+/// the lag.
 const CAUTION: f64 = 3.0;
-/// A balancer's shares are not quite even, so a pod counts only once this much of its share fails.
+/// Shares are not quite even, so a pod counts as failing only once this fraction of its share fails.
 const LEAST_PART: f64 = 0.25;
 
 pub fn measure(spell: &Spell<'_>, stops: &mut [Stop<'_>], evidence: &Evidence<'_>) {
@@ -36,7 +38,8 @@ pub fn measure(spell: &Spell<'_>, stops: &mut [Stop<'_>], evidence: &Evidence<'_
     }
 }
 
-/// The balancer works from some earlier list of the ready pods. With weights or zones, pods' shares are unequal.
+/// The fewest pods that the balancer may be using, as its list of ready pods may be any earlier one. With
+/// weights or zones the pods' shares are unequal, so this is 1.
 fn fewest_in_rotation(Evidence { workload_state, period, .. }: &Evidence<'_>) -> usize {
     if workload_state.weights.is_some() || workload_state.has_localities() {
         return 1;

@@ -1,4 +1,5 @@
-//! Measures how long requests keep reaching pods that were told to stop, and the sleep that would outlast that.
+//! Measures how long requests keep reaching pods that were told to stop, and suggests a long enough preStop
+//! sleep.
 //!
 //! A pod is told to stop at `T`, its preStop hook keeps it serving until `T + S`, and the balancer sends it
 //! requests until `T + L`. Requests fail when the lag `L` is longer than the sleep `S`.
@@ -17,7 +18,7 @@ use crate::model::pod_settings::{PodSettings, PreStop};
 use crate::model::replica::Replica;
 use crate::report::{self, millis};
 
-/// What the grace period leaves the app after the sleep, unless its replies are slow.
+/// The time that a suggested grace period leaves the app after the sleep. Slow replies get more.
 const TIME_TO_FINISH: Duration = Duration::from_secs(15);
 
 pub struct Drain<'a> {
@@ -52,7 +53,7 @@ impl<'a> Drain<'a> {
         self.spells.iter().filter(|spell| spell.is_tied())
     }
 
-    /// The pods that requests failed for.
+    /// The stops that caused failed requests.
     pub fn blamed(&self) -> impl Iterator<Item = &Stop<'a>> {
         self.tied().flat_map(|spell| &spell.stops).map(|&place| &self.stops[place])
     }
@@ -71,13 +72,14 @@ impl<'a> Drain<'a> {
         self.tied().any(|spell| !spell.is_over)
     }
 
-    /// The stop whose settings are to be reported: of those that requests failed for, the one that slept least.
+    /// The stop whose settings are reported: the one with the shortest sleep. Stops that caused errors take
+    /// priority over the others.
     pub fn weakest(&self) -> &Stop<'a> {
         let weakest = self.blamed().min_by_key(|stop| stop.hold());
         weakest.or_else(|| self.stops.iter().min_by_key(|stop| stop.hold())).unwrap_or(&self.stops[0])
     }
 
-    /// What the pods will have at the next rollout.
+    /// The settings that pods will stop with in the next rollout.
     pub fn present(&self) -> &PodSettings {
         let stopped = self.weakest().settings();
         self.evidence.workload_state.next_settings(&stopped.container).unwrap_or(stopped)
@@ -89,11 +91,12 @@ impl<'a> Drain<'a> {
         self.stops.iter().any(|stop| stop.has_broken_hook() && stop.settings().pre_stop == present.pre_stop)
     }
 
-    /// `None` if the present settings have room to spare, or nothing shows that they lack it.
+    /// Safer settings. `None` if the present ones have enough margin, or nothing shows that they lack it.
     pub fn suggestion(&self) -> Option<Suggestion> {
         let (present, slowest) = (self.present(), self.slowest_request());
         let sleep = if self.is_hook_broken() { Duration::ZERO } else { present.sleep().unwrap_or_default() };
-        // An app may go on serving after SIGTERM, and a hook of unknown length may be long enough.
+        // Suggest no longer sleep if the app kept serving long enough after SIGTERM, or if a hook of unknown
+        // length may already be long enough.
         let served = self.stops.iter().filter(|_| self.tied().next().is_none());
         let served = served.map(|stop| stop.ended_by().since(stop.at + bursts::REMOVAL_LAG)).min();
         let is_unproven =
@@ -107,14 +110,14 @@ impl<'a> Drain<'a> {
         (longer.is_some() || is_cut).then_some(Suggestion { sleep, grace })
     }
 
-    /// Whether requests failed only for pods that lack something which their successors have.
+    /// Whether every pod that caused errors lacks a fix that its successor has.
     pub fn is_cure_on_its_way(&self) -> bool {
         let present = self.present();
         self.blamed().next().is_some()
             && self.blamed().all(|stop| lacks_the_cure(stop.settings(), stop.has_broken_hook(), present))
     }
 
-    /// Of the replies, and of the requests that were cut while they were being served.
+    /// The longest duration of any good reply, or of any request that was cut while being served.
     pub fn slowest_request(&self) -> Duration {
         let cuts = self
             .tied()
@@ -139,25 +142,25 @@ impl<'a> Drain<'a> {
     }
 }
 
-/// Whether a burst that measures the lag is under way.
+/// Whether a burst of errors from stopping pods is still going on, so that the lag is not known yet.
 pub fn is_being_measured(evidence: &Evidence<'_>) -> bool {
     evidence.tally.errors.total() > 0 && Drain::of(evidence).is_some_and(|drain| drain.is_cut_short())
 }
 
-/// Whether requests have failed for stopping pods, and nothing keeps the rollout from stopping more.
+/// Whether stopping pods have caused errors, and nothing keeps the rollout from stopping more pods.
 pub fn may_go_on(evidence: &Evidence<'_>) -> bool {
     evidence.workload_state.unready().all(Replica::is_starting)
         && Drain::of(evidence).is_some_and(|drain| drain.explains_most_errors())
 }
 
-/// Whether every error is from an old pod that lacks the cure which this release brings. No release can avoid
-/// those, and to undo it would bring the fault back.
+/// Whether every error comes from an old pod that lacks the fix in this release. No release could avoid those
+/// errors, and a rollback would bring the fault back.
 pub fn are_errors_inherited(evidence: &Evidence<'_>) -> bool {
     let Evidence { tally, workload_state, period, now, .. } = *evidence;
     if tally.errors.total() == 0 || period.command_started.is_none() {
         return false;
     }
-    // A pod can quit before the watch has told of its stop, and a hook shows as broken only once its pod is gone.
+    // A pod can exit before the watch reports its stop, and a broken hook shows only once its pod is gone.
     let is_uncured = |settings: &PodSettings| {
         let may_be_broken = matches!(settings.pre_stop, PreStop::Command(..));
         let next = workload_state.next_settings(&settings.container);
@@ -187,13 +190,14 @@ fn lacks_the_cure(old: &PodSettings, is_hook_broken: bool, new: &PodSettings) ->
     has_better_hook || (new.grace > old.grace && new.hold() >= old.hold())
 }
 
-/// Less than [`sleep_for`] gives, so that the next measurement of the same lag asks for nothing more.
+/// Requires less than [`sleep_for`] suggests, so that measuring the same lag again gives no new suggestion.
 fn has_room(sleep: Duration, lag: Duration) -> bool {
     sleep >= lag.mul_f64(1.25) + Duration::from_secs(1)
 }
 
-/// A balancer that syncs on a timer gives lags from 0 to its period, and one rollout sees few of them.
-/// `docs/simulation.md` has the figures. `tail` is for requests that went unseen, or were still being served.
+/// The sleep to suggest. It is generous because a balancer that syncs on a timer gives lags from 0 to its
+/// period, and one rollout sees only a few (see `docs/simulation.md`). `tail` allows for requests that fell
+/// between probes or were still being served.
 fn sleep_for(lag: Duration, tail: Duration) -> Duration {
     Duration::from_secs((lag * 2 + Duration::from_secs(5)).max(lag + tail).as_secs())
 }

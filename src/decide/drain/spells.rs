@@ -1,4 +1,4 @@
-//! Ties errors to the stops that caused them.
+//! Attributes errors to the pod stops that caused them.
 
 use std::time::Duration;
 
@@ -10,21 +10,22 @@ use crate::model::pod_history::Transition;
 use crate::model::time::Span;
 use crate::model::workload_state::WATCH_DELAY;
 
-/// Errors that go on for longer after the last stop are not a balancer's lag.
+/// Errors that last longer than this after the last stop are not caused by a balancer's lag.
 pub const LONGEST_LAG: Duration = Duration::from_mins(2);
 /// A kubelet may take this long to signal a pod whose sleep is over.
 const SIGNAL_DELAY: Duration = Duration::from_millis(1500);
-/// A pod that gets requests goes without one for this many of their usual gaps once in 1,000 times.
+/// The gap between a pod's requests exceeds this many mean gaps about once in 1,000 times.
 const RARE_GAP: f64 = 6.9;
 const LONGEST_GAP: Duration = Duration::from_secs(10);
 
-/// Bursts of errors with no more between them than chance leaves between the requests to one pod.
+/// Bursts of errors that belong together: the gaps between them are no longer than those between one pod's
+/// requests.
 pub struct Spell<'a> {
     pub bursts: Vec<Burst<'a>>,
     pub sent: Span,
-    /// The places of the stops that it follows, the one that began it first. Empty if it follows none.
+    /// The indexes of the stops that caused the errors, the one that began them first. Empty if none did.
     pub stops: Vec<usize>,
-    /// How long after the end of their sleep those pods were seen to quit.
+    /// How long after the end of their sleep those pods were seen to exit.
     pub delay: Duration,
     pub is_over: bool,
 }
@@ -54,7 +55,7 @@ pub fn all<'a>(evidence: &Evidence<'a>, stops: &[Stop<'a>]) -> Vec<Spell<'a>> {
         spell.is_over = observed_until >= spell.sent.last + gap;
         spell.tie(stops, evidence);
     }
-    // Once a pod with no probe is seen to cause errors, those at the next such pod need no other cause.
+    // If one pod with no readiness probe caused errors, assume that the other such pods did too.
     if spells.iter().any(|spell| !spell.is_tied() && spell.follows_an_unprobed_pod(evidence)) {
         spells
             .iter_mut()
@@ -64,7 +65,7 @@ pub fn all<'a>(evidence: &Evidence<'a>, stops: &[Stop<'a>]) -> Vec<Spell<'a>> {
     spells
 }
 
-/// The longest that a pod in the balancer's rotation goes without a request.
+/// The longest that a pod behind the balancer is likely to go without a request.
 pub fn longest_gap(Evidence { tally, workload_state, period, now, .. }: &Evidence<'_>) -> Duration {
     let pods = workload_state.history.since(period.start).map(|change| change.ready_pods).max().unwrap_or(0);
     let usual = now.since(period.start).div_f64(tally.requests().max(1) as f64).mul_f64((pods + 1) as f64);
@@ -80,15 +81,15 @@ impl Spell<'_> {
         !self.stops.is_empty()
     }
 
-    /// Whether it began as a pod with no readiness probe was taken for ready.
+    /// Whether the errors began as a pod with no readiness probe became ready.
     pub fn follows_an_unprobed_pod(&self, evidence: &Evidence<'_>) -> bool {
         let changes = evidence.workload_state.history.since(self.sent.first - INGRESS_LAG);
         (changes.take_while(|change| change.at <= self.sent.first + NEARBY))
             .any(|change| change.transition == Transition::Ready && !change.pod.settings.has_readiness_probe)
     }
 
-    /// Whether requests were sent to a pod that had quit, and not only cut as it did. A pod that quits
-    /// with no sleep gives the balancer no time at all, so there the two are one fault.
+    /// Whether requests were sent to a pod after it exited, as opposed to only being cut when it exited. With
+    /// no preStop sleep the balancer gets no time at all, so cuts count as lag too.
     pub fn shows_a_lag(&self, stops: &[Stop<'_>], evidence: &Evidence<'_>) -> bool {
         let found_nobody = |Burst { errors, .. }: &Burst<'_>| {
             errors.of_kinds(&[Kind::Refused, Kind::Connect, Kind::Timeout]) + errors.with_status(503..=504)
@@ -119,9 +120,9 @@ impl Spell<'_> {
         }
     }
 
-    /// The pod whose sleep had just ended or, failing that, the first that may have quit by then.
+    /// The stop that began the errors: a pod whose sleep just ended, or else the first that may have exited.
     fn first_stop(&self, stops: &[Stop<'_>], evidence: &Evidence<'_>) -> Option<usize> {
-        // A request that was being served was sent before its pod quit.
+        // A request that was cut while being served was sent before its pod exited.
         let began = self.sent.first;
         let latest = self.bursts[0].span.first.min(began + bursts::slowest_reply(evidence)) + WATCH_DELAY;
         let candidates = || (0..stops.len()).filter(|&place| stops[place].quit_at() <= latest);
@@ -134,11 +135,12 @@ impl Spell<'_> {
         });
         nearest
             .or_else(|| candidates().find(|&place| began <= stops[place].ended_by()))
-            // An ingress that retries hides a pod that refuses. Requests hang only once its address has gone.
+            // An ingress that retries hides refused connections. Requests hang only later, once the pod's IP
+            // is gone.
             .or_else(|| candidates().rfind(|&place| began <= stops[place].ended_by() + INGRESS_LAG))
     }
 
-    /// With no ready pod requests fail whatever the balancer does, and a stray pod fails them too.
+    /// Rules out other causes, such as having no ready pod at all, or a foreign pod joining the Service.
     fn may_be_a_drain(&self, evidence: &Evidence<'_>) -> bool {
         let state = evidence.workload_state;
         let mut arrivals = state

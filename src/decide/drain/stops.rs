@@ -9,20 +9,20 @@ use crate::model::replica::{PodReference, Replica, Role, StopReason};
 use crate::model::time::{Moment, Span};
 use crate::model::workload_state::WATCH_DELAY;
 
-/// A workload is read once a second, so its change may be seen this long after a pod's on a slow API server.
+/// Workloads are polled once a second, so on a slow API server a change may be seen this long after a pod's.
 const READING_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub struct Stop<'a> {
     pub pod: &'a Replica,
-    /// When the watch told of it. The pod's `deletionTimestamp` is the deadline, not the start.
+    /// When the watch reported the stop. The pod's `deletionTimestamp` is the deadline, not the start.
     pub at: Moment,
     pub gone_at: Option<Moment>,
-    /// `None` where nothing shows it.
+    /// `None` if the reason is unknown.
     pub reason: Option<StopReason>,
-    /// When it last answered, if replies name it.
+    /// When the pod last answered, if replies name it.
     last_reply: Option<Moment>,
-    /// The longest that it is known to have been sent requests on new connections after `at`.
+    /// How long after `at` the pod is known to have still been sent requests on new connections.
     pub lag: Option<Duration>,
 }
 
@@ -31,30 +31,30 @@ impl Stop<'_> {
         &self.pod.settings
     }
 
-    /// Kubernetes goes on at once after a hook that fails, so the pod is gone before its sleep is over.
+    /// Kubernetes does not wait after a hook fails, so the pod is gone before its sleep would have ended.
     pub fn has_broken_hook(&self) -> bool {
         matches!(self.settings().pre_stop, PreStop::Command(..))
             && self.gone_at.is_some_and(|gone| gone + WATCH_DELAY / 2 < self.at + self.settings().hold())
     }
 
-    /// How long its hook kept it running, at least.
+    /// The least time for which the preStop hook kept the pod running.
     pub fn hold(&self) -> Duration {
         if self.has_broken_hook() { Duration::ZERO } else { self.settings().hold() }
     }
 
-    /// The earliest that it can have stopped serving.
+    /// The earliest time at which the pod can have stopped serving.
     pub fn quit_at(&self) -> Moment {
         (self.at + self.hold())
             .max(self.last_reply.unwrap_or_default())
             .min(self.gone_at.unwrap_or(Moment::MAX))
     }
 
-    /// The latest.
+    /// The latest time at which the pod can have stopped serving.
     pub fn ended_by(&self) -> Moment {
         self.gone_at.unwrap_or(self.at + self.settings().grace)
     }
 
-    /// Whether it lasted to the end of its grace period, or still may.
+    /// Whether the pod lasted to the end of its grace period, or still may.
     pub fn was_killed(&self) -> bool {
         self.ended_by() + WATCH_DELAY >= self.at + self.settings().grace
     }
@@ -64,7 +64,7 @@ impl Stop<'_> {
     }
 }
 
-/// In order of time.
+/// The stops in the period, oldest first.
 pub fn all<'a>(evidence: &Evidence<'a>) -> Vec<Stop<'a>> {
     let mut stops: Vec<Stop<'a>> = Vec::new();
     for change in evidence.workload_state.history.since(evidence.period.start) {

@@ -1,17 +1,17 @@
-//! What the wording of every hint shares.
+//! Wording and conditions that all hints share.
 
 use crate::decide::evidence::Evidence;
 use crate::report::Hint;
 
-/// For a release that brings the cure for its own errors.
+/// The advice for a release that fixes the cause of its own errors.
 pub const NEXT_ROLLOUT: &str = "This release adds the cure, but the old pods stopped without it: keep it, and the next rollout should pass";
 
-/// `cause` is kept for ever, and listed in `docs/hints.md`.
+/// `cause` is a stable identifier: never rename one, and list each in `docs/hints.md`.
 pub fn hint(cause: &str, message: String) -> Hint {
     Hint { cause: cause.to_owned(), message, patch: None }
 }
 
-/// Whether advice about Kubernetes is in place: pods are watched or reached through the API, or replies name them.
+/// Whether Kubernetes advice applies: pods are watched or reached through the API, or replies name them.
 pub fn has_pods(Evidence { target, tally, .. }: &Evidence<'_>) -> bool {
     target.cluster.pods.is_some() || target.cluster.forward.is_some() || !tally.pods.is_empty()
 }

@@ -1,4 +1,4 @@
-//! Replies that a cache gave in the app's place.
+//! Replies that came from a cache instead of the app.
 
 use super::advice::hint;
 use crate::decide::evidence::Evidence;

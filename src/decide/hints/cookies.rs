@@ -9,7 +9,7 @@ use crate::model::split::Group;
 use crate::model::wording::some_of;
 use crate::report::Hint;
 
-/// Of a version, before it is said to set a cookie always, or never.
+/// The replies needed from a version to say that it usually, or never, sets a cookie.
 const FEWEST_REPLIES: f64 = 10.0;
 
 pub fn sticky_cookie(evidence: &Evidence<'_>) -> Option<Hint> {
@@ -18,7 +18,7 @@ pub fn sticky_cookie(evidence: &Evidence<'_>) -> Option<Hint> {
     if target.request.is_sticky || cookies.by_label.is_empty() || cookies.are_too_many {
         return None;
     }
-    // After a rolling update there is no other version to drift from.
+    // Ignore versions that have left: after a rolling update, users have no other version to drift from.
     let split = evidence.shown_split();
     let is_lasting = |label: &Name| match &split {
         Some(split) => !split.forbids(label),
@@ -37,7 +37,7 @@ pub fn sticky_cookie(evidence: &Evidence<'_>) -> Option<Hint> {
     };
     let setters: Vec<&Name> =
         versions.iter().copied().filter(|label| !own_cookies(label).is_empty()).collect();
-    // Where each version has a cookie of its own, as with Traefik, users stay where they began.
+    // If each version sets its own cookie, as with Traefik, users stay on their first version.
     let ([label], true) = (&setters[..], versions.len() > 1) else { return None };
     let message = format!(
         "only {label} sets the cookie {}. If traffic is routed by it, real users will drift to {label}, beyond the \

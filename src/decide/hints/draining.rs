@@ -1,4 +1,4 @@
-//! Errors as old pods stop: requests that were cut in flight, and requests sent to a pod that had quit.
+//! Errors as old pods stop: requests that were cut in flight, and requests sent to a pod that had exited.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::model::time::Span;
 use crate::model::wording::{counted, duration, some_of};
 use crate::report::Hint;
 
-/// No ingress sends traffic to a pod for this long after it has quit.
+/// Errors that go on for longer than this after an unwatched pod's last reply are not blamed on its stop.
 const LONGEST_LAG: Duration = Duration::from_secs(15);
 
 pub fn short_grace(evidence: &Evidence<'_>) -> Option<Hint> {
@@ -65,7 +65,7 @@ fn of_killed_pods(seen: &str, drain: &Drain<'_>, evidence: &Evidence<'_>) -> Hin
     )
 }
 
-/// Where no watch tells of the pods, so that only their last replies show when they stopped.
+/// The hint for pods that are not watched, where only their last replies show when they stopped.
 pub fn no_draining(evidence: &Evidence<'_>) -> Option<Hint> {
     let [stops, _] = stops::by_each_source(evidence);
     if Drain::of(evidence).is_some() || bursts::are_background(evidence, stops.iter().map(|stop| stop.span)) {
@@ -99,18 +99,18 @@ fn follows_a_stop(burst: &Burst<'_>, stops: &[Stop<'_>], evidence: &Evidence<'_>
         && stops.iter().any(|stop| (stop.span.first - NEARBY..=stop.span.last + LONGEST_LAG).contains(&burst.sent.last))
         && burst.is_undelivered()
         && !burst.is_from_a_new_version(evidence)
-        // Where nothing answered afterwards, the pods had no successors, and draining would not have helped.
+        // If nothing answered afterwards, the pods had no successors, and draining would not have helped.
         && evidence.tally.last_reply() > Some(burst.sent.first + NEARBY)
 }
 
-/// The time in which requests that the stop made fail would have been sent.
+/// The range of send times of requests that this stop could have made fail.
 fn reach(stop: &Stop<'_>, burst: &Burst<'_>) -> Span {
-    // An ingress that retries hides a pod that refuses. Requests hang only later, once its address has gone.
+    // An ingress that retries hides refused connections. Requests hang only later, once the pod's IP is gone.
     let lag = if burst.first_wait() >= NEARBY || stop.is_watched { INGRESS_LAG } else { NEARBY };
     Span { first: stop.span.first - NEARBY, last: stop.span.last + lag }
 }
 
-/// Of the stops that came with any of the bursts.
+/// The names of the stops that coincide with any of the bursts.
 fn names(stops: &[Stop<'_>], bursts: &[Burst<'_>]) -> String {
     let came_with = |stop: &Stop<'_>, burst: &Burst<'_>| {
         overlap(reach(stop, burst), Span { first: burst.sent.first, last: burst.span.last })

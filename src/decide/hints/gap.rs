@@ -1,4 +1,5 @@
-//! Why no pod was ready between the old ones and the new, from the workload's settings and why its pods stopped.
+//! Explains a gap with no ready pod between the old pods and the new, from the workload's settings and why
+//! its pods stopped.
 
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use crate::model::workload_state::WATCH_DELAY;
 
 const ROLL: &str = "use RollingUpdate with maxUnavailable: 0";
 
-/// The cause and its cure, with the change to the workload's `spec` if there is one.
+/// The cause and its fix as text, and the change to the workload's `spec` if there is one.
 pub fn cause(gap: Span, evidence: &Evidence<'_>) -> (String, Option<Value>) {
     let state = evidence.workload_state;
     if !state.is_known() {

@@ -1,4 +1,4 @@
-//! Streams and WebSockets that ended with no goodbye.
+//! Streams and WebSockets that were cut instead of being closed properly.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::model::wording::{counted, some_of};
 use crate::report::Hint;
 
 pub fn cut_connections(evidence: &Evidence<'_>) -> Option<Hint> {
-    // Only a connection that was held has a label when it is cut.
+    // A cut has a label only if it was a held connection.
     let cut = |burst: &Burst<'_>| -> u64 {
         burst.errors.by_label.values().flat_map(|kinds| CUTS.map(|kind| kinds.get(kind))).sum()
     };
@@ -39,7 +39,8 @@ pub fn cut_connections(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("cut_connections", format!("{connections} cut with no proper end{rest}")))
 }
 
-/// A pod may keep its connections for long after its last new one, so the name counts for more than the time.
+/// Whether the stopped pod had the connections that were cut. A pod may keep connections long after its last
+/// new one, so without a watch the match is mainly by name.
 fn has_held(
     Stop { name, span, is_watched }: &Stop<'_>,
     Burst { errors, span: cuts, .. }: &Burst<'_>,

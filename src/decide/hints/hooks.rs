@@ -1,4 +1,4 @@
-//! Errors as watched pods stop, set against their preStop hooks: missing, too short, failing or cut off.
+//! Errors as watched pods stop, explained by a preStop hook that is missing, too short, failing or cut off.
 
 use std::collections::BTreeSet;
 
@@ -39,7 +39,7 @@ pub fn pre_stop(evidence: &Evidence<'_>) -> Option<Hint> {
         }
         (Some(suggestion), false) => cure(&drain, suggestion),
     };
-    // With no unreadable hook lengthened, a longer grace period alone cures nothing.
+    // An unreadable hook cannot be patched, and a longer grace period alone would fix nothing.
     if let Some(suggestion) = suggestion.filter(|_| present.sleep().is_some()) {
         template = template.draining(suggestion, drain.is_hook_broken());
     }

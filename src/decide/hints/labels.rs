@@ -1,4 +1,5 @@
-//! An expected label that never answered: it is spelt otherwise, another came in its place, or nothing came.
+//! An expected label that never answered: it is spelt differently, another came instead, or the release
+//! stalled.
 
 use super::advice::{describe_pod, has_pods, hint};
 use super::stops::MISSED_REPLIES;
@@ -33,7 +34,7 @@ pub fn other_source(evidence: &Evidence<'_>) -> Option<Hint> {
 pub fn wrong_label(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { tally, timeline, splits, period, .. } = evidence;
     let split = splits.iter().find_map(|tracker| tracker.source.typed()).filter(|_| period.has_rollout())?;
-    // A rare version may have been there all along.
+    // A rare version may have been there all along, so it is new only if it would have been seen earlier.
     let is_new = |totals: &LabelTotals| {
         let since = timeline.replies_after(totals.span.first).max(totals.latencies.count());
         let share = totals.latencies.count() as f64 / since as f64;
@@ -54,7 +55,7 @@ pub fn wrong_label(evidence: &Evidence<'_>) -> Option<Hint> {
 
 pub fn stalled(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { tally, workload_state, .. } = evidence;
-    // A version with a ready pod has been released, whatever keeps traffic from it.
+    // A version with a ready pod has not stalled, even if it gets no traffic.
     let is_released = |label: &Name| workload_state.ready().any(|pod| pod.label.as_ref() == Some(label));
     let absent = some_of(absent_labels(evidence).iter().filter(|label| !is_released(label)));
     let unready = some_of(workload_state.unready().map(|pod| &pod.name));
@@ -76,7 +77,7 @@ pub fn stalled(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("stalled", message))
 }
 
-/// The expected labels that chance alone would not have kept from answering.
+/// The expected labels that never answered, though their shares make that too unlikely to be chance.
 fn absent_labels(evidence: &Evidence<'_>) -> Vec<Name> {
     let (Some(split), tally) = (evidence.shown_split(), evidence.tally) else { return Vec::new() };
     let seen = tally.labels_seen();

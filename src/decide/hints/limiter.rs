@@ -1,4 +1,4 @@
-//! Requests that are turned away for their number.
+//! Requests that a rate limiter rejects.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub fn rate_limited(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("rate_limited", message))
 }
 
-/// nginx's limiter answers 503 unless told otherwise. So does a failing backend, and only another rate tells.
+/// nginx's rate limiter answers 503 by default. So does a failing backend; only a lower rate tells which.
 pub fn intermittent_503(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { tally, timeline, .. } = evidence;
     let burst = bursts::all(evidence).next_back()?;

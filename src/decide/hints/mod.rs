@@ -1,6 +1,6 @@
-//! Says what was seen and, where that sets one cause apart from the others, its cure.
+//! Hints say what was seen and, if that points to one cause, how to fix it.
 //!
-//! The errors get at most one explanation, and so do the shares: the first in its list that fits.
+//! Errors get at most one explanation, and so do shares: the first rule in the list that fits.
 
 mod advice;
 mod cache;
@@ -33,7 +33,7 @@ use crate::report::Hint;
 
 type Rule = fn(&Evidence<'_>) -> Option<Hint>;
 
-/// From the most telling evidence to the least.
+/// The rules that explain errors, from the most specific evidence to the least.
 const OF_ERRORS: &[Rule] = &[
     scheme::wrong_scheme,
     scheme::not_http,
@@ -60,12 +60,12 @@ const OF_ERRORS: &[Rule] = &[
     outage::outage,
 ];
 
-/// Likewise, for a split that was waited for in vain.
+/// The rules that explain a split that was never reached, in the same order.
 const OF_SHARES: &[Rule] =
     &[labels::wrong_label, pinning::one_pod, weights::of_route, weights::of_pod_counts, labels::stalled];
 
 pub fn of(evidence: &Evidence<'_>, verdict: Verdict) -> Vec<Hint> {
-    // These two limit what a pass means, so a pass shows them too.
+    // These two hints qualify a pass, so they are shown for every verdict.
     let mut hints = vec![cache::cached(evidence), cookies::sticky_cookie(evidence)];
     hints.extend((verdict != Verdict::Pass).then(|| skew::version_skew(evidence)));
     if verdict != Verdict::Pass && evidence.tally.errors.by_kind.total_without(&[Kind::Asset]) > 0 {

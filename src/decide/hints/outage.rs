@@ -1,4 +1,4 @@
-//! A time with no good reply: between the old pods and the new, with no pod ready, or for no cause that shows.
+//! A period with no good reply: between the old pods and the new, with no pod ready, or with no known cause.
 
 use std::time::Duration;
 
@@ -17,13 +17,13 @@ use crate::report::Hint;
 /// A shorter time between two good replies may be a run of scattered errors.
 const LONG: Duration = Duration::from_millis(500);
 const FEWEST_ERRORS: u64 = 5;
-/// By this much, replies on different connections may be seen out of order.
+/// Replies on different connections may be seen out of order by up to this much.
 const REORDERING: Duration = Duration::from_millis(50);
 
 /// The longest outage, if there were good replies before it.
 struct Outage<'a> {
     span: Span,
-    /// Of those that overlap it, the one with the most errors.
+    /// The largest burst of errors that overlaps the outage.
     burst: Burst<'a>,
     is_long: bool,
     is_over: bool,
@@ -35,7 +35,7 @@ impl<'a> Outage<'a> {
         let span = evidence.timeline.outages.longest?;
         let bursts = bursts::all(evidence).filter(|burst| overlap(burst.span, span));
         let burst = bursts.max_by_key(|burst| burst.errors.total())?;
-        // While nothing was asked, a request may well have been answered.
+        // Time in which no request was sent is not known to be part of the outage.
         let unobserved = tally.unobserved_time();
         let is_long = span.length() >= LONG + unobserved.unwrap_or_default();
         let holds_the_burst = unobserved.is_none()
@@ -49,7 +49,7 @@ impl<'a> Outage<'a> {
         is_outage.then(|| Self { span, burst, is_long, is_over: tally.last_reply() >= Some(span.last) })
     }
 
-    /// Whether something that answered in this time did so both before and after.
+    /// Whether a pod or version that answered during `answering` did so both before and after the outage.
     fn is_outlived_by(&self, answering: Span) -> bool {
         answering.first <= self.span.first && answering.last >= self.span.last
     }
@@ -59,7 +59,7 @@ impl<'a> Outage<'a> {
             && workload_state.last_empty_at.is_some_and(|at| at + NEARBY >= self.span.first)
     }
 
-    /// Whether requests went somewhere and hung, and nothing ever said that there was nowhere to send them.
+    /// Whether requests mostly timed out, and no 404, 503 or refusal showed that there was no backend.
     fn only_hung(&self) -> bool {
         let errors = self.burst.errors;
         let turned_away =
@@ -71,7 +71,7 @@ impl<'a> Outage<'a> {
 
 pub fn total_gap(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { tally, workload_state, period, .. } = evidence;
-    // A slow start can outlast the probing, and then only the workload tells that from a pod that cannot start.
+    // A slow start can outlast the probing. Only the workload's state tells it from a pod that cannot start.
     let is_starting = workload_state.rollout.is_some()
         && workload_state.unready().next().is_some()
         && workload_state.unready().all(Replica::is_starting);

@@ -30,7 +30,7 @@ impl<'a> Template<'a> {
                 Some(json!({"exec": null, "sleep": {"seconds": seconds}}))
             }
             _ if self.present.sleep().is_none_or(|present| present >= sleep) => None,
-            // The cluster may be too old for the built-in action.
+            // Keep the command: the cluster may be too old for the built-in sleep action.
             PreStop::Command(command, _) => Some(json!({"exec": {"command": with_length(command, seconds)}})),
             _ => Some(json!({"sleep": {"seconds": seconds}})),
         };
@@ -45,7 +45,7 @@ impl<'a> Template<'a> {
         self
     }
 
-    /// `port` is the one that the Service sends to, if it has only one.
+    /// `port` is the Service's target port, if it has only one.
     pub fn readiness_probe(mut self, port: Option<u16>) -> Self {
         if let Some(port) = port.filter(|_| !self.present.has_readiness_probe) {
             let probe = json!({"tcpSocket": {"port": port}, "periodSeconds": 2});
@@ -64,7 +64,8 @@ impl<'a> Template<'a> {
     }
 }
 
-/// An Argo Rollout takes no strategic merge patch, and a plain merge would replace its list of containers.
+/// Attaches the patch to the hint, except for an Argo Rollout. That takes no strategic merge patch, and a
+/// plain merge would replace its list of containers.
 pub fn patched(hint: Hint, spec: Option<Value>, Evidence { target, .. }: &Evidence<'_>) -> Hint {
     let takes_one = target.cluster.pods.as_ref().is_none_or(|pods| match &pods.workload {
         Some(workload) => workload.kind != WorkloadKind::Rollout,

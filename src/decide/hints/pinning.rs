@@ -10,7 +10,7 @@ pub fn one_pod(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { target, tally, workload_state, .. } = evidence;
     let (pod, _) = tally.pods.first_key_value().filter(|_| tally.pods.len() == 1)?;
     let has_others = match &workload_state.weights {
-        // A route that sends everything to a backend of one pod pins nothing.
+        // Traffic is not pinned if the route sends all of it to a backend that has only one pod.
         Some(weights) if !is_local_port(evidence) => {
             weights.backends.iter().any(|backend| backend.ready.len() > 1 && backend.ready.contains(pod))
         }

@@ -45,7 +45,7 @@ pub fn crash_loop(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("crash_loop", format!("new pods got ready and then exited, {times} ({pods}): {exit}. {cure}")))
 }
 
-/// Kubernetes takes a pod with no probe for ready as soon as its process starts.
+/// Kubernetes marks a pod with no readiness probe as ready as soon as its process starts.
 pub fn no_readiness_probe(evidence: &Evidence<'_>) -> Option<Hint> {
     let state = evidence.workload_state;
     let unprobed: Vec<_> = (state.history.since(evidence.period.start))
@@ -56,7 +56,7 @@ pub fn no_readiness_probe(evidence: &Evidence<'_>) -> Option<Hint> {
     let pods = pods_at_errors(evidence, &arrivals, |burst, _, at| {
         (at - NEARBY..=at + INGRESS_LAG).contains(&burst.sent.first) && burst.is_undelivered()
     })?;
-    // Pods that never come to serve have another fault, which a probe would only hold back.
+    // Pods that never start serving have another fault, which a readiness probe would not fix.
     if evidence.timeline.outages.is_down()
         || Drain::of(evidence).is_some_and(|drain| drain.explains_most_errors())
     {
@@ -93,8 +93,8 @@ pub fn ready_too_soon(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("ready_too_soon", message))
 }
 
-/// An old pod is told to stop as a new one gets ready. It is ruled out only if it was still there after the
-/// errors, and they outlasted the time that an ingress needs to drop it.
+/// An old pod is told to stop as a new one gets ready, so either may be the cause. The old pod is ruled out
+/// only if it outlived the errors, and they lasted longer than an ingress needs to drop it.
 fn may_be_from_old_pods(Burst { span, sent, .. }: &Burst<'_>, evidence: &Evidence<'_>) -> bool {
     let mut nearby = stops::terminations(evidence)
         .filter(|change| (sent.first - INGRESS_LAG..=span.last + REMOVAL_LAG).contains(&change.at));
@@ -121,7 +121,7 @@ fn changes<'a>(
     changes.filter(move |change| change.transition == wanted).map(|change| (&change.pod.name, change.at))
 }
 
-/// The pods whose events fit a burst, if such bursts hold most of the errors.
+/// The pods whose events fit a burst, if such bursts contain most of the errors.
 fn pods_at_errors(
     evidence: &Evidence<'_>,
     events: &[(&Name, Moment)],

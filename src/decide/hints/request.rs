@@ -104,7 +104,7 @@ pub fn endless_reply(evidence: &Evidence<'_>) -> Option<Hint> {
     })
 }
 
-/// The statuses that came, if every request got one in this range.
+/// The statuses received, if every request got one in `range`.
 fn only_statuses(Evidence { tally, .. }: &Evidence<'_>, range: impl RangeBounds<u16>) -> Option<String> {
     let statuses = tally.errors.by_status.keys().map(u16::to_string);
     (tally.errors.with_status(range) == tally.requests()).then(|| statuses.collect::<Vec<_>>().join(","))

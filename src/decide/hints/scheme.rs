@@ -30,7 +30,7 @@ pub fn wrong_scheme(Evidence { target, tally, .. }: &Evidence<'_>) -> Option<Hin
 
 pub fn not_http(Evidence { target, tally, .. }: &Evidence<'_>) -> Option<Hint> {
     let (url, errors) = (&target.cluster.url, &tally.errors);
-    // A server that has had enough of the request may reset the connection before its bytes are read.
+    // A server that rejects the request may reset the connection before we read its reply, so cuts count too.
     let garbled = errors.mid_reply.get(Kind::Protocol);
     let is_garbled = garbled > 0 && garbled + errors.of_kinds(&CUTS) == tally.requests();
     (is_garbled && !url.tls && target.request.protocol == Protocol::Http1).then(|| {

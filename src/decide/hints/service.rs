@@ -15,7 +15,7 @@ use crate::report::Hint;
 
 pub fn selector_changed(evidence: &Evidence<'_>) -> Option<Hint> {
     let SelectorChange { at, from, to } = evidence.workload_state.selector_change.as_ref()?;
-    // The Service may be read only after the errors have begun.
+    // The selector change may be seen only after the errors have begun.
     let bursts = bursts::explained_by(evidence, |burst| burst.sent.first.distance(*at) <= INGRESS_LAG);
     let was_empty = evidence.workload_state.last_empty_at.is_some_and(|empty| empty + INGRESS_LAG >= *at);
     (was_empty && !bursts.is_empty()).then(|| {
@@ -42,7 +42,7 @@ pub fn foreign_pod(evidence: &Evidence<'_>) -> Option<Hint> {
             && !of_stops.contains(&burst.sent.first)
     };
     let bursts = bursts::explained_by(evidence, |burst| {
-        // Where nothing at all is answered, one more pod among the workload's own does not explain it.
+        // If nothing answers at all, one extra pod among the workload's own is not the explanation.
         strays.iter().any(|stray| fits(burst, stray)) && evidence.tally.last_reply() > Some(burst.span.first)
     });
     let blamed = strays.iter().filter(|stray| bursts.iter().any(|burst| fits(burst, stray)));
@@ -59,12 +59,12 @@ pub fn foreign_pod(evidence: &Evidence<'_>) -> Option<Hint> {
     Some(hint("foreign_pod", message))
 }
 
-/// The ready pods of other owners that were never seen to answer, each with since when it was in the rotation.
+/// Ready pods of other owners that never answered, each with the time at which it joined the Service.
 fn strays<'a>(evidence: &Evidence<'a>) -> Vec<(&'a Replica, Moment)> {
     let (state, start) = (evidence.workload_state, evidence.period.start);
     let arrivals = state.history.since(start).filter(|change| change.transition == Transition::Ready);
     let mut pods: Vec<_> = arrivals.map(|change| (&*change.pod, change.at)).collect();
-    // One that was there all along stands out only if it serves nothing by nature, or the others have answered.
+    // A pod that was there from the start is suspect only if it is a Job's, or replies name other pods.
     let stands_out = |pod: &Replica| pod.is_of_a_job() || !evidence.tally.pods.is_empty();
     let earlier =
         state.ready().filter(|pod| stands_out(pod) && pods.iter().all(|(new, _)| new.name != pod.name));

@@ -1,4 +1,4 @@
-//! When pods stopped, as replies show it and as Kubernetes tells it.
+//! When pods stopped, according to their replies and according to Kubernetes.
 
 use std::time::Duration;
 
@@ -9,19 +9,19 @@ use crate::model::pod_history::{PodChange, Transition};
 use crate::model::replica::PodReference;
 use crate::model::time::Span;
 
-/// What this many replies should have come from, and none did, has stopped.
+/// A pod or version has stopped once its share predicts this many replies and none has come.
 pub const MISSED_REPLIES: f64 = 8.0;
 
 pub struct Stop<'a> {
-    /// Of the pod or, where nothing names pods, of the version.
+    /// The pod's name or, if replies name no pods, the version.
     pub name: &'a Name,
-    /// It stopped serving at some time in this span.
+    /// The pod stopped serving at some time in this span.
     pub span: Span,
-    /// Whether Kubernetes told of it, which traffic follows only later.
+    /// Whether the stop comes from the Kubernetes watch. Traffic reacts to such a stop only after a delay.
     pub is_watched: bool,
 }
 
-/// The pods that were replaced or removed: by their last replies, which are exact, and by the watch.
+/// The pods that were replaced or removed, in two lists: from their last replies (exact), and from the watch.
 pub fn by_each_source<'a>(evidence: &Evidence<'a>) -> [Vec<Stop<'a>>; 2] {
     let mut silent = fallen_silent(evidence);
     silent.retain(|stop| !is_still_wanted(evidence, stop.name));
@@ -42,7 +42,7 @@ pub fn fallen_silent<'a>(evidence: &Evidence<'a>) -> Vec<Stop<'a>> {
         replies as f64 * later as f64 >= MISSED_REPLIES * meanwhile.max(replies) as f64
     };
     let pods = tally.pods.iter().map(|(name, pod)| (name, pod.span, pod.count));
-    // Where nothing names pods, a version's last reply is its last pod's.
+    // If nothing identifies pods, use versions: a version's last reply marks the stop of its last pod.
     let labels = tally.labels.iter().filter(|_| tally.pods.is_empty() && !workload_state.is_known());
     let labels = labels.map(|(name, totals)| (name, totals.span, totals.latencies.count()));
     (pods.chain(labels))

@@ -14,7 +14,7 @@ const CAUSE: &str = "weights_not_in_effect";
 pub fn of_route(evidence: &Evidence<'_>) -> Option<Hint> {
     let Evidence { target, workload_state, splits, tally, .. } = evidence;
     let route = &target.cluster.route()?.followed;
-    // A fault of the route is a reason of its own, and a backend that fails loses its share.
+    // A faulty route is a reason already, and errors distort the shares, so give no hint for either.
     workload_state.weights.as_ref().filter(|weights| weights.fault.is_none() && tally.errors.total() == 0)?;
     let expected = workload_state.weighted_split()?;
     let shift = route::unfollowed_shift(evidence);
@@ -69,7 +69,8 @@ pub fn of_pod_counts(evidence: &Evidence<'_>) -> Option<Hint> {
     })
 }
 
-/// Whether the expectation may have meant about this many pods, so that a pod is missing and no weight.
+/// Whether `expected` may be a ratio of about `count` pods. Then a pod is missing, and weights are not the
+/// problem.
 fn may_be_a_replica_ratio(expected: &Split, pods: &Split, count: u64) -> bool {
     let is_whole = |pods: f64| (pods - pods.round()).abs() < 0.05;
     let fits = |count: u64| expected.served().all(|(_, share)| is_whole(share * count as f64));
@@ -77,7 +78,7 @@ fn may_be_a_replica_ratio(expected: &Split, pods: &Split, count: u64) -> bool {
     is_close && (count - 1..=count + 1).any(fits)
 }
 
-/// What `split` gives to one of the groups of `expected`.
+/// The share that `split` gives to `group`, which is one of the groups of `expected`.
 fn share_of(group: &Group, split: &Split, expected: &Split) -> f64 {
     let labels = split.labels().filter(|label| expected.group_of(label) == *group);
     labels.map(|label| split.share(&Group::Label(label.clone()))).sum()

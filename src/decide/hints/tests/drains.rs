@@ -1,4 +1,4 @@
-//! Faults in how a followed workload's pods start and stop, each with the patch that cures it.
+//! Faults in how a followed workload's pods start and stop, each with the patch that fixes it.
 
 use std::time::Duration;
 
@@ -48,7 +48,7 @@ fn drain(report: &Report) -> &Drain {
     cluster(report).drain.as_ref().unwrap()
 }
 
-/// An update with `edit` applied to what Kubernetes says at each time, and `fails` to its requests.
+/// Plays an update. `edit` changes what Kubernetes reports at each time, and `fails` picks requests to fail.
 fn play(
     mut update: Update,
     settings: &str,
@@ -237,7 +237,7 @@ fn a_gap_is_put_down_to_the_strategy_that_the_workload_has() {
     let with = |pods, strategy| {
         gap(pods, |time, pods, status| {
             (status.settings.strategy, status.settings.template) = (strategy, (time >= BEGINS).into());
-            // As with Recreate, whose revision begins long after the old pods were told to stop.
+            // With Recreate, the new revision begins long after the old pods were told to stop.
             status.revision = Some(if time < 12.0 { "1" } else { "2" }.to_owned());
             pods.iter_mut().for_each(|pod| pod.role = Some(Role::New));
             None

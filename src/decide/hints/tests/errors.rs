@@ -14,7 +14,7 @@ fn after(seconds: f64, served: Served) -> Served {
     Served { latency: Duration::from_secs_f64(seconds), ..served }
 }
 
-/// At 5 s one of two pods quits. Until `end`, what `meanwhile` says becomes of its requests; then a new pod has them.
+/// One of two pods exits at 5 s. Its requests get `meanwhile`'s result until `end`, and then go to a new pod.
 fn replacement(end: f64, meanwhile: impl Fn(f64) -> Served) -> impl Fn(f64, f64) -> Served {
     move |time, random| match time {
         _ if random < 0.5 => from("v1b"),

@@ -1,5 +1,5 @@
-//! The table of faults, on a simulated clock: each gets its own hint and no other, whatever the seed.
-//! Those that take a real status, header or socket are in `tests/cli/hints`.
+//! The table of faults, on a simulated clock: each gets its own hint and no other, whatever the seed. Faults
+//! that need a real status, header or socket are in `tests/cli/hints`.
 
 mod drains;
 mod errors;
@@ -28,7 +28,7 @@ struct Fault<'a> {
     script: Script<'a>,
     /// The watched pods at each time: a name for each, with `?` if it is not ready and `x` if it is stopping.
     watch: Option<&'a dyn Fn(f64) -> &'static str>,
-    /// When a route's weight for v2 goes from nothing to a tenth.
+    /// When the route's weight for v2 goes from 0 to 10%.
     shift_at: Option<f64>,
 }
 
