@@ -1,4 +1,5 @@
-//! The latest traffic, kept to tell where a command began: what it had left to change, and what a rollback restores.
+//! The latest samples. Taken before a command, they show what it has to change and what a rollback must
+//! restore.
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -1,4 +1,4 @@
-//! A command of the user's, from before its start to its place in the report.
+//! A user's command: its state, its output, and its part of the report.
 
 use std::collections::VecDeque;
 
@@ -8,17 +8,17 @@ use crate::model::secrets::Secrets;
 use crate::model::time::Moment;
 use crate::report::{self, Event, EventKind};
 
-/// What a shell answers for a command that it cannot start.
+/// A shell's exit code for a command that it cannot start.
 const NOT_STARTED: i32 = 127;
 const TAIL_BYTES: usize = 64 << 10;
 const MOST_LINES: usize = 20;
-/// A longer line loses its middle: tools put the cause of an error at either end.
+/// A longer line is shortened in the middle, because tools put the cause of an error at either end.
 const LONGEST_LINE: usize = 400;
 
 /// How a command ended.
 #[derive(Clone, Debug)]
 pub struct Exit {
-    /// Its exit code, or why it could not be started.
+    /// The exit code, or why the command could not be started.
     pub code: Result<i32, String>,
     pub output: OutputTail,
 }
@@ -34,7 +34,7 @@ impl From<Result<i32, String>> for Exit {
 pub struct OutputTail {
     bytes: VecDeque<u8>,
     is_cut: bool,
-    /// Those that only the command has.
+    /// The secrets that only this command has.
     secrets: Secrets,
 }
 
@@ -60,7 +60,7 @@ impl OutputTail {
         let mut lines: Vec<&str> =
             text.lines().filter_map(|line| line.trim_end().rsplit('\r').next()).collect();
         if let Some(first) = lines.first_mut().filter(|_| self.is_cut) {
-            // It may begin inside a secret.
+            // The cut may have fallen inside a secret, whose remainder would not be hidden.
             *first = "…";
         }
         lines.retain(|line| !line.is_empty());
@@ -96,7 +96,7 @@ impl CommandRun {
         self.started_at.is_some() && self.ended.is_none()
     }
 
-    /// Whether a process of it ever ran.
+    /// Whether the command's process was ever started.
     pub fn has_run(&self) -> bool {
         self.started_at.is_some() && self.ended.as_ref().is_none_or(|(_, exit)| exit.code.is_ok())
     }
@@ -105,7 +105,7 @@ impl CommandRun {
         self.exit_code().is_some_and(|code| code != 0)
     }
 
-    /// Why it is no success, once it has been started.
+    /// Why the command has not succeeded. `None` if it has, or was never started.
     pub fn failure(&self) -> Option<String> {
         self.started_at?;
         Some(match self.ended.as_ref().map(|(_, exit)| &exit.code) {

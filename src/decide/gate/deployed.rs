@@ -1,4 +1,5 @@
-//! Whether the commands so far have deployed anything. A rollback of nothing would undo a healthy release.
+//! Whether the commands so far have deployed anything. If not, a rollback would undo the previous, healthy
+//! release.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -27,13 +28,13 @@ pub enum NothingDeployed {
 /// What is known of the commands that have run.
 #[derive(Default)]
 pub struct Deploys {
-    /// From the start of the first command, for each target that there was then.
+    /// The state of each target that existed when the first command started.
     pub origins: ByTarget<Origin>,
-    /// Whether a target has been added or removed since.
+    /// Whether a target has been added, replaced or removed since then.
     pub have_targets_changed: bool,
     /// How many commands have run and ended.
     count: usize,
-    /// The step of the latest of them, and when it ended.
+    /// The latest command's step, and when the command ended.
     pub latest: Option<(Rc<Step>, Moment)>,
 }
 
@@ -50,7 +51,7 @@ impl Deploys {
             && self.latest.as_ref().is_some_and(|(_, ended)| now < *ended + LONGEST_WAIT_FOR_WORKLOAD)
     }
 
-    /// For a step that does not pass. Where nothing shows that a command had no effect, it had one.
+    /// Decides whether a step that did not pass deployed anything. Without evidence to the contrary, it did.
     pub fn check(
         &self,
         step_run: &StepRun,

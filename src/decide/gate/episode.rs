@@ -1,4 +1,4 @@
-//! One target's rollout or outage that no command of ours began, judged as a step of `check` would judge it.
+//! One target's rollout or outage that rollcheck did not start, judged like a step of `check`.
 
 use std::rc::Rc;
 
@@ -20,7 +20,7 @@ pub struct Episode {
     step: Rc<Step>,
     clock: StepClock,
     run: TargetRun,
-    /// Since when everything has looked decided. A request then in flight may still fail.
+    /// Since when the verdict has looked decided. A request that was in flight then may still fail.
     decided_since: Option<Moment>,
 }
 
@@ -29,7 +29,8 @@ impl Episode {
         Self { run: new_run(&step, target, clock), step, clock, decided_since: None }
     }
 
-    /// The traffic so far was that before the change. A target that `is_broken` has its errors counted once it is up.
+    /// Starts judging at `change`; the traffic so far came before it. If the target `is_broken`, its errors
+    /// count only once it is up.
     pub fn judge_from(&mut self, change: Moment, is_broken: bool) {
         self.run.state.period.command_started = self.step.command.as_ref().map(|_| change);
         (self.run.is_new, self.run.repair) = (true, is_broken.then(Repair::of_a_new_target));
@@ -70,7 +71,7 @@ impl Episode {
         self.run.has_failed()
     }
 
-    /// With a `shortfall`, which says what was not seen, it does not pass.
+    /// Writes the report. A `shortfall` says what was not observed, and prevents a pass.
     pub fn finish(mut self, targets: &Targets, shortfall: Option<&str>, now: Moment) -> report::Step {
         self.run.stop(now);
         let evidence = self.run.evidence(targets, now);

@@ -1,4 +1,4 @@
-//! A step's timeline, as the report tells it.
+//! A step's timeline, for the report.
 
 use std::collections::BTreeMap;
 
@@ -100,7 +100,7 @@ impl StepClock {
     }
 }
 
-/// Those in which the ready pods were known.
+/// The intervals in which the ready pods were known, for the report.
 pub fn stretches(stretches: &Stretches, start: Moment, now: Moment) -> Vec<report::Stretch> {
     let history = || stretches.history.iter();
     let ends = history().skip(1).map(|next| next.since).chain([now]);

@@ -42,17 +42,17 @@ use crate::report::{self, Report, SCHEMA_VERSION};
 use crate::sampling::batch::Batch;
 use crate::sampling::demand::{Demand, Stage};
 
-/// With `--fail-fast`, probing goes on for this long after a failure: the first error alone seldom shows its cause.
+/// With `--fail-fast`, probing goes on this long after a failure, as one error seldom shows the cause.
 const TIME_TO_EXPLAIN: Duration = Duration::from_millis(1200);
 
 #[derive(Debug, Eq, PartialEq)]
 pub enum Action {
     Probe,
-    /// Start this, and call [`Gate::command_ended`] when it ends.
+    /// Start this command, and call [`Gate::command_ended`] when it ends.
     Run(Command),
     /// End the command that is running.
     Terminate,
-    /// Stop sending, hand over what was in flight, and call [`Gate::finish`].
+    /// Stop sending, deliver the results of the requests in flight, and call [`Gate::finish`].
     Stop,
 }
 
@@ -61,7 +61,7 @@ enum Phase {
     Preflight,
     /// The command is running, or traffic is being judged.
     Open,
-    /// Everything looked decided at this moment, but a request then in flight may still fail.
+    /// Every verdict looked decided at this moment, but a request that was in flight then may still fail.
     Closing(Moment),
     /// The step cannot pass, and ends once its command has.
     Failing,
@@ -72,7 +72,7 @@ pub struct Gate {
     plan: Plan,
     targets: Targets,
     baselines: ByTarget<Baseline>,
-    /// All have passed, but for one that is being rolled back.
+    /// The reports of finished steps. All passed, except the last if it is being rolled back.
     ended: Vec<report::Step>,
     step_run: StepRun,
     deploys: Deploys,
@@ -165,12 +165,13 @@ impl Gate {
         &self.ended
     }
 
-    /// About the current step as a whole.
+    /// Warnings about the current step as a whole.
     pub fn warnings(&self) -> &[String] {
         if self.rollback.is_some() { &[] } else { &self.step_run.warnings }
     }
 
-    /// The last replies can overturn a pass after [`Action::Stop`]. Returns the rollback that is then still to run.
+    /// The last replies can overturn a pass after [`Action::Stop`]. Returns the rollback command to run in
+    /// that case.
     pub fn late_rollback(&mut self, now: Moment) -> Option<Command> {
         self.plan.rollback.as_ref().filter(|_| self.signal.is_none() && self.rollback.is_none())?;
         if self.step_run.report(&self.plan, &self.targets, now).verdict == Verdict::Pass
@@ -229,7 +230,7 @@ impl Gate {
         self.plan.steps.get(self.ended.len() + 1)
     }
 
-    /// Nothing is deployed to, or judged against, a cluster that cannot be seen.
+    /// Waits until every cluster can be observed. Nothing is deployed or judged before that.
     fn preflight(&mut self, now: Moment) -> Action {
         let (runs, has_command) = (&self.step_run.runs, self.step_run.step.command.is_some());
         let has_failed = runs.values().any(TargetRun::has_failed);
@@ -295,7 +296,7 @@ impl Gate {
         };
         if self.deploys.latest.is_none() && self.plan.rollback.is_some() {
             let previous = self.ended.len().checked_sub(1).map(|index| &self.plan.steps[index]);
-            // What was broken before the command has no good traffic to return to.
+            // A target that was broken before the command has no good state to roll back to.
             let sound = self.targets.iter().filter(|(id, _)| self.step_run.runs[*id].repair.is_none());
             let origins = sound.map(|(id, Target { spec, workload_state, .. })| {
                 let proven = previous.and_then(|step| spec.split_in(step));
@@ -318,7 +319,8 @@ impl Gate {
 
     fn close(&mut self, since: Moment, now: Moment) -> Action {
         let next = self.next_step().cloned();
-        // Stopping hands over every request, so replies are waited for only where probing may have to go on.
+        // Stopping collects all requests in flight anyway, so wait for replies only if probing may have to
+        // continue.
         let may_go_on = next.is_some() || self.plan.rollback.is_some();
         let has_replies = (self.step_run.runs.values())
             .all(|cluster| cluster.complete_until >= since || !(may_go_on || cluster.may_settle_again(now)));
@@ -337,7 +339,8 @@ impl Gate {
             (Some(report), _) if report.verdict != Verdict::Pass => self.roll_back_or_stop(now),
             (Some(report), Some(next)) => {
                 self.ended.push(report);
-                // The next command begins where this step ended, and not on its way there.
+                // The next command's baseline is this step's settled traffic, not the traffic during its
+                // rollout.
                 for (id, baseline) in &mut self.baselines {
                     baseline
                         .forget_before(self.step_run.runs[id].state.period.settled_at.unwrap_or_default());
@@ -352,7 +355,7 @@ impl Gate {
         }
     }
 
-    /// After a failed command, traffic is still watched while that decides whether to roll back.
+    /// After a failed command, probing continues while traffic is needed to decide whether to roll back.
     fn should_fail_fast(&self, now: Moment) -> bool {
         let is_rollback_decided = || self.plan.rollback.is_none() || self.check_deployed(now).is_ok();
         self.step_run.step.fails_fast
@@ -379,10 +382,10 @@ impl Gate {
         }
     }
 
-    /// The requests in flight count for the rollback, which does not wait for them.
+    /// Starts the rollback at once. Requests still in flight count towards the rollback's report.
     fn begin_rollback(&mut self, now: Moment) -> Option<Command> {
         let command = self.plan.rollback.clone().filter(|_| self.why_not_rolled_back(now).is_none())?;
-        // A step without a command has no time to settle.
+        // Use the times of the last step that had a command, because a step without one has no `--settle`.
         let (deploying, _) = self.deploys.latest.as_ref()?;
         let step = Step { criteria: self.step_run.step.criteria.clone(), ..Step::clone(deploying) };
         self.ended.push(self.last_step_report(now));
@@ -446,7 +449,7 @@ impl Observer for Gate {
         }
         let Target { spec, workload_state, .. } = target;
         match &mut self.rollback {
-            // A target that the release added has no traffic to return to.
+            // A target that the release added has no earlier state to recover to.
             Some(rollback) => rollback
                 .recoveries
                 .get_mut(id)

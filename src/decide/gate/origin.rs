@@ -15,16 +15,16 @@ use crate::model::time::Moment;
 use crate::model::workload_state::WorkloadState;
 use crate::stats;
 
-/// A sampled share is only near the true one, so its band is wider by this many standard errors.
+/// A sampled share only estimates the true one, so its tolerance is widened by this many standard errors.
 const STANDARD_ERRORS: f64 = 2.5;
 
 /// What Kubernetes shows of a deploy.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Change {
     Seen,
-    /// The workload was read after the command, and is as it was.
+    /// The workload was read after the command, and has not changed.
     Absent,
-    /// The next reading of the workload may tell.
+    /// Unknown until the next reading of the workload.
     Awaited,
     /// No workload is followed.
     Unwatched,
@@ -36,14 +36,15 @@ pub struct Origin {
     pub split: Option<Split>,
     pub tolerance: Tolerance,
     counts: SampleCounts,
-    /// Of the pods behind the Service.
+    /// The revisions of the pods behind the Service.
     revisions: BTreeSet<Name>,
     weights: Vec<(String, f64)>,
     was_unschedulable: bool,
 }
 
 impl Origin {
-    /// `proven` is a split that an earlier step has shown. It, or a route's weights, are more exact than a sample.
+    /// `proven` is a split that an earlier step has shown. It and a route's weights are preferred to the
+    /// sampled split, which is less exact.
     pub fn new(
         baseline: &Baseline,
         proven: Option<&Split>,
@@ -74,7 +75,7 @@ impl Origin {
         }
     }
 
-    /// A change that the command has undone itself is none.
+    /// What has changed since the origin. A change that the command itself undid does not count.
     pub fn change(&self, workload_state: &WorkloadState, command_ended: Moment) -> Change {
         if weights(workload_state) != self.weights {
             return Change::Seen;
@@ -99,7 +100,7 @@ impl Origin {
         }
     }
 
-    /// Whether the step's traffic has another version in it, or the latest traffic other shares.
+    /// Whether a new version answered during the step, or the latest traffic has different shares.
     pub fn differs_from(&self, evidence: &Evidence<'_>, latest: &Baseline) -> bool {
         let Some(split) = &self.split else { return false };
         let counts = latest.counts(split);
@@ -107,7 +108,7 @@ impl Origin {
             || split.served().any(|(group, _)| stats::has_changed(&self.counts.of(group), &counts.of(group)))
     }
 
-    /// From a version that got no traffic before.
+    /// The time of the latest reply from a version that got no traffic before the command.
     pub fn last_foreign_reply(&self, evidence: &Evidence<'_>) -> Option<Moment> {
         let split = self.split.as_ref()?;
         let foreign = evidence.tally.labels.iter().filter(|(label, _)| split.forbids(label));
@@ -119,7 +120,7 @@ fn widened(tolerance: Tolerance, sampled: &Split, replies: u64) -> Tolerance {
     let widths = sampled.served().map(|(_, share)| {
         tolerance.width(share) + STANDARD_ERRORS * (share * (1.0 - share) / replies as f64).sqrt()
     });
-    // In thousandths, as it is shown.
+    // Round up to thousandths, the precision at which the tolerance is shown.
     Tolerance::Points((widths.fold(0.0, f64::max) * 1e3).ceil() / 1e3)
 }
 

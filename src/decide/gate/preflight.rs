@@ -1,4 +1,4 @@
-//! What must be known before the first command. A gap in the settings must never cost a deploy.
+//! What must be known before the first command, so that nothing is deployed with settings that cannot pass.
 
 use std::time::Duration;
 
@@ -13,10 +13,10 @@ use crate::model::label::{Name, UNLABELLED};
 use crate::model::plan::{ByTarget, Plan, Step, TargetSpec};
 use crate::model::split::Split;
 
-/// The longest that a first command waits for a picture of the traffic before it.
+/// The longest that the first command waits while the traffic before it is sampled.
 pub const LONGEST_BASELINE: Duration = Duration::from_secs(4);
 
-/// How many errors the traffic before the command should hold, at a rate that could hide a canary's.
+/// Sample enough traffic before the command to expect this many errors, at a rate that could hide a canary's.
 const BACKGROUND_ERRORS: f64 = 5.0;
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +40,7 @@ pub enum Gap {
     TooLittleEvidence(String),
 }
 
-/// Whether the traffic before the first command is known well enough, after it has been `watched` for that long.
+/// Whether enough is known about the traffic to start the first command. `watched` is the time spent so far.
 pub fn has_seen_enough(
     plan: &Plan,
     step_run: &StepRun,
@@ -68,12 +68,12 @@ pub fn has_seen_enough(
                 _ if needs_full_baseline => baseline.is_full(),
                 Some(_) if step.fails_fast => baseline.is_full(),
                 Some(criteria) => baseline.replies >= criteria.preview_replies(),
-                // Enough for the checks to tell a cache.
+                // Collect enough replies for the checks to detect a cache.
                 None => {
                     baseline.replies >= LEAST_GOOD_REPLIES || run.state.tally.caveats.cache_hits.count == 0
                 }
             };
-        // The check of the route ends the step if replies turn out not to show its backends.
+        // Wait for the backends' versions. If replies do not show them, the route check ends the step.
         let has_named_route = spec.cluster.route().is_some_and(|route| route.named.is_some());
         let can_judge_weights =
             !has_named_route || !spec.request.reader.reads_labels() || workload_state.knows_versions();

@@ -1,6 +1,6 @@
 //! One cluster during a rollback. It has recovered once it would pass a step that expects its original split.
 //!
-//! Errors go on until the rollback has had its effect, so each failure within `--settle` only begins a new attempt.
+//! Errors continue until the rollback takes effect, so a failure within `--settle` only starts a new attempt.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -27,12 +27,13 @@ use crate::sampling::demand::Demand;
 use crate::sampling::tally::Tally;
 use crate::sampling::timeline::Timeline;
 
-/// An attempt must last this many times the mean gap between earlier errors, or rare ones would look cured.
+/// An attempt must last this many mean gaps between earlier errors, or rare errors would seem to have
+/// stopped.
 const CLEAN_GAPS: f64 = 10.0;
 
 pub struct Recovery {
     terms: Terms,
-    /// Of the whole rollback.
+    /// The totals of the whole rollback, over all attempts.
     tally: Tally,
     timeline: Timeline,
     attempt: TargetRun,
@@ -40,27 +41,28 @@ pub struct Recovery {
     earlier_failure: Vec<Finding>,
     /// Since when the attempt has needed no more probing.
     done_at: Option<Moment>,
-    /// The end of the time to recover, which counts from the end of the command.
+    /// When the time to recover runs out. It counts from the end of the rollback command.
     deadline: Option<Moment>,
     /// The attempt cannot end before this.
     clean_until: Moment,
 }
 
-/// What every attempt is held to.
+/// The conditions that every attempt must meet.
 struct Terms {
     id: TargetId,
     step: Rc<Step>,
     origin: Origin,
     clock: StepClock,
-    /// When the step that failed began, its errors, and the number of bursts that they came in.
+    /// The failed step's start, its errors, and its number of error bursts.
     failed_step: (Moment, KindCounts, usize),
-    /// Whether a version or a revision will show that the release has gone.
+    /// Whether the end of the bad release will show in a version or a revision.
     is_undoing_seen: bool,
     was_idle: bool,
 }
 
 impl Terms {
-    /// For an attempt that begins `now`, after the rollback has had `errors` in `bursts`. It is at most `--settle` away.
+    /// The earliest end of an attempt that begins `now`, at most `--settle` away. `errors` and `bursts` are
+    /// the rollback's so far.
     fn clean_until(&self, errors: &KindCounts, bursts: usize, now: Moment) -> Moment {
         let (since, mut all, earlier_bursts) = self.failed_step;
         all.add(errors);
@@ -68,7 +70,8 @@ impl Terms {
         let clean = match all.total_without(&self.step.criteria.allowed_errors) {
             0 => Duration::ZERO,
             count if self.is_undoing_seen => after_gaps(count as f64),
-            // Only calm shows this cure, and a crash gives its errors all at once. One burst may span the rollback's start.
+            // Only an absence of errors shows recovery here. Count bursts, since a crash gives its errors all
+            // at once, and subtract one because a burst may span the rollback's start.
             _ => {
                 let least = if self.step.is_duration_typed { Duration::ZERO } else { UNSEEN_RELEASE };
                 after_gaps((earlier_bursts + bursts.saturating_sub(1)).max(1) as f64).max(least)
@@ -84,7 +87,7 @@ impl Terms {
         let splits = sources.into_iter().map(|source| SplitTracker::new(source, confidence, now)).collect();
         let mut attempt =
             TargetRun::new(target, targets.len(), self.step.clone(), splits, self.clock.epoch, now);
-        // A workload that the step left idle is judged in full only if the rollback stirs it.
+        // A workload that was idle in the step is fully judged only if the rollback changes it.
         attempt.state.is_idle &= self.was_idle;
         (attempt.state.period.command_started, attempt.starts_over) = (Some(now), true);
         attempt
@@ -94,7 +97,7 @@ impl Terms {
 impl Recovery {
     /// `step` gives the limits and the times.
     pub fn new(step: &Step, origin: Origin, failed: &TargetRun, targets: &Targets, clock: StepClock) -> Self {
-        // No second version is left to compare with.
+        // Drop the slowdown limits: a rollback leaves no second version to compare with.
         let criteria = Criteria {
             tolerance: origin.tolerance,
             requires_rollout: false,
@@ -127,7 +130,7 @@ impl Recovery {
         }
     }
 
-    /// Traffic may take `settle` from now to recover.
+    /// Starts the time to recover, which lasts `settle`.
     pub fn command_ended(&mut self, settle: Duration, now: Moment) {
         self.deadline = Some(now + settle);
         self.attempt.judge_within(settle, now);
@@ -162,7 +165,7 @@ impl Recovery {
         self.attempt.stop(now);
     }
 
-    /// The latest sign of the failure. Where traffic gave none, when the rollout was over.
+    /// When traffic recovered: the last sign of the failure or, if traffic showed none, the rollout's end.
     pub fn recovered_at(&self, targets: &Targets, now: Moment) -> Moment {
         let (evidence, period) = (self.evidence(targets, now), self.attempt.state.period);
         let mix = self
@@ -182,10 +185,10 @@ impl Recovery {
         signs.into_iter().flatten().max().or(period.settled_at).unwrap_or(now)
     }
 
-    /// The counts are of the whole rollback, and the verdict is that of the latest attempt.
+    /// The counts cover the whole rollback, but the verdict is the latest attempt's.
     pub fn summary(&self, targets: &Targets, now: Moment) -> report::Cluster {
         let mut evaluation = self.attempt.evaluate(&self.attempt.evidence(targets, now));
-        // Warnings advise on how to test a deploy.
+        // Warnings are advice on testing a deploy, which does not apply to a rollback.
         evaluation.findings.retain(|finding| finding.severity != Severity::Warning);
         let has_only_begun = self.attempt.state.tally.requests() == 0;
         if has_only_begun && evaluation.verdict() != Verdict::Pass {

@@ -1,4 +1,5 @@
-//! A target that was missing or failing before the command. Its errors count only once the release has repaired it.
+//! A target that was missing or failing before the command. Its errors count only once the release has
+//! repaired it.
 
 use std::time::Duration;
 
@@ -10,7 +11,8 @@ use crate::model::time::Moment;
 use crate::model::wording::{count, counted, duration, some_of};
 use crate::sampling::batch::Batch;
 
-/// With no workload to follow, good replies in a row must number this many times those between earlier errors.
+/// With no workload to follow, the target is up after a run of good replies this many times the mean run
+/// between earlier errors.
 const CLEAN_GAPS: u64 = 10;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +28,7 @@ pub struct Repair {
     /// What was wrong before the command.
     pub cause: String,
     good_in_a_row: u64,
-    /// From when errors count.
+    /// When the target came up. Errors count from then on.
     pub done_at: Option<Moment>,
 }
 
@@ -35,7 +37,7 @@ impl Repair {
         Self { cause: "it was not there".to_owned(), good_in_a_row: 0, done_at: None }
     }
 
-    /// `None` for a target that is in good order.
+    /// `None` if the target is healthy.
     pub fn if_needed(Evidence { target, tally, workload_state, .. }: &Evidence<'_>) -> Option<Self> {
         let (errors, unready) =
             (&tally.caveats.before_ready, some_of(workload_state.unready().map(ToString::to_string)));
@@ -59,7 +61,7 @@ impl Repair {
         Some(Self { cause, ..Self::of_a_new_target() })
     }
 
-    /// Whether the batch's errors are still those of the broken target.
+    /// Whether the batch's errors date from before the repair, and so do not count.
     pub fn excuses(&self, batch: &Batch) -> bool {
         self.done_at.is_none_or(|done| batch.errors.sent.is_some_and(|sent| sent.last < done))
     }
@@ -75,12 +77,12 @@ impl Repair {
         let Evidence { tally, period, now, .. } = *evidence;
         let is_up = match (&workload_state.rollout, &spec.cluster.kubernetes) {
             (Some(rollout), Some(kubernetes)) => {
-                // A rollout that was complete before the command is over only when the command is.
+                // If the rollout was complete before the command, use the command's end instead.
                 let is_new = |since: &Moment| period.command_started.is_some_and(|started| *since > started);
                 let complete = rollout
                     .complete_since
                     .and_then(|since| Some(since).filter(is_new).or(period.judged_since));
-                // The ingress is given time to learn of the new pods, and to forget the old.
+                // Give the ingress time to add the new pods and drop the old ones.
                 complete.is_some_and(|since| {
                     !spec.is_probed() || (now >= since + kubernetes.grace && self.good_in_a_row > 0)
                 })
@@ -94,7 +96,7 @@ impl Repair {
         self.done_at = self.done_at.or(is_up.then_some(now));
     }
 
-    /// A rollout that is not complete has a finding of its own.
+    /// Reports a target that is not up yet, unless the rollout check already reports its incomplete rollout.
     pub fn finding(
         &self,
         Evidence { tally, workload_state, period, now, .. }: &Evidence<'_>,
@@ -109,7 +111,7 @@ impl Repair {
             .examples
             .last()
             .map(|(_, example)| format!("; {} failed, such as: {}", count(errors.total()), example.detail));
-        // A rollout that ended just in time still gets its grace.
+        // Allow extra time, so that a rollout that ended just in time still gets its grace period.
         let (seen, is_overdue) = (
             seen.unwrap_or_default(),
             period.settle_deadline().is_some_and(|deadline| *now >= deadline + LEAST_WATCH),

@@ -13,7 +13,7 @@ use crate::model::time::Moment;
 use crate::model::verdict::Verdict;
 use crate::report::{self, millis};
 
-/// A command that failed has set nothing off to wait for, and someone must hear of it soon.
+/// A failed rollback command has started nothing worth waiting for, and must be reported quickly.
 const SETTLE_AFTER_A_FAILED_COMMAND: Duration = Duration::from_secs(1);
 
 pub struct RollbackRun {

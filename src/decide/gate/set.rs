@@ -22,11 +22,11 @@ enum Reason {
 
 #[derive(Clone, Debug, Default)]
 pub struct Set {
-    /// By the selection itself.
+    /// The workloads that the selection itself leaves out.
     pub left_out: Vec<LeftOut>,
-    /// The workloads that went during the step.
+    /// The workloads that were removed during the step.
     pub removed: Vec<LeftOut>,
-    /// Until when no workload can have come or gone unseen.
+    /// The list of workloads is known to be complete up to this time.
     pub known_until: Moment,
 }
 

@@ -21,7 +21,8 @@ use crate::model::verdict::Verdict;
 use crate::model::wording::{some_of, time_of_day};
 use crate::report::{self, Event, millis};
 
-/// A workload that is being removed loses its route or its pods a moment before Kubernetes says that it has gone.
+/// A workload that is being removed loses its route or pods up to this long before Kubernetes reports the
+/// removal.
 const TIME_TO_GO: Duration = Duration::from_secs(5);
 
 fn has_failed_before_its_removal(run: &TargetRun, now: Moment) -> bool {
@@ -32,7 +33,8 @@ fn left_out(Target { spec, .. }: &Target, reason: String) -> LeftOut {
     LeftOut { workload: spec.id.workload.as_deref().unwrap_or_default().to_owned(), reason }
 }
 
-/// Whether no expectation, pod or typed `--duration` says when the step's release is over.
+/// Whether only traffic can show the end of the release: there is no `--expect`, watched pod or explicit
+/// `--duration`.
 pub fn has_only_traffic_to_go_by(step: &Step, targets: &Targets) -> bool {
     step.command.is_some()
         && !step.is_duration_typed
@@ -43,9 +45,8 @@ pub fn has_only_traffic_to_go_by(step: &Step, targets: &Targets) -> bool {
 }
 
 pub struct StepRun {
-    /// `None` without a set.
     pub set: Option<Set>,
-    /// How many targets have come since the step began.
+    /// How many targets have been added or replaced since the step began.
     added: usize,
     pub step: Rc<Step>,
     pub clock: StepClock,
@@ -54,7 +55,7 @@ pub struct StepRun {
     removed: Vec<(report::Cluster, Vec<Event>)>,
     command: Option<CommandRun>,
     pub warnings: Vec<String>,
-    /// Why the command is not run, though traffic is good.
+    /// The problem in the settings that keeps the command from being run, though traffic is good.
     pub gap: Option<String>,
     pub is_interrupted: bool,
     /// When `--fail-fast` found a failure to be certain.
@@ -85,7 +86,7 @@ impl StepRun {
         step_run
     }
 
-    /// A target that comes in mid-step takes up the step where it is.
+    /// Adds a target in mid-step. It joins the step at its current stage.
     pub fn add(&mut self, target: &Target, now: Moment) {
         let mut run = self.late_run(target, now);
         if target.spec.terms.deploys_anyway
@@ -101,8 +102,8 @@ impl StepRun {
         self.runs[&target.spec.id].take_new_spec(fresh, is_another_way);
     }
 
-    /// Alpha spending: the first targets of a set share half of the chance of a wrong failure, and the `n`th to
-    /// come later gets `1 / (n(n + 1))` of the other half.
+    /// Alpha spending for false failures: a set's initial targets share half of alpha, and the `n`th target
+    /// added later gets `1 / (n(n + 1))` of the other half.
     fn late_run(&mut self, target: &Target, now: Moment) -> TargetRun {
         self.added += 1;
         let parts = (2 * self.added * (self.added + 1)).max(self.runs.len());
@@ -113,7 +114,7 @@ impl StepRun {
         SplitSource::all(&target.spec, target.spec.split_in(&self.step))
     }
 
-    /// The chance of a wrong failure is divided among that many `targets`, and that many `tests` of a split.
+    /// The alpha for false failures is divided by `targets` for limits, and by `tests` for splits.
     fn new_run(&self, target: &Target, (targets, tests): (usize, usize), now: Moment) -> TargetRun {
         let confidence = Confidence::new(&self.step.criteria, tests);
         let splits =
@@ -132,7 +133,7 @@ impl StepRun {
         run
     }
 
-    /// The runs that have a verdict.
+    /// The runs that get a verdict, which excludes the workloads that are left out.
     pub fn judged<'a>(&'a self, targets: &'a Targets) -> impl Iterator<Item = &'a TargetRun> + Clone {
         self.runs.iter().filter(|(id, run)| run.why_left_out(&targets[*id]).is_none()).map(|(_, run)| run)
     }
@@ -153,7 +154,8 @@ impl StepRun {
         }
     }
 
-    /// What the target failed while it was known to be placed stands, and nothing more is asked of it. `targets` still holds it.
+    /// Removes a target. Failures from while it was known to be placed still count, but it needs no more
+    /// evidence. `targets` must still contain it.
     pub fn remove(&mut self, id: &TargetId, targets: &Targets, now: Moment) {
         let Some(run) = self.runs.shift_remove(id) else { return };
         if let Some(set) = self
@@ -178,7 +180,7 @@ impl StepRun {
             .push((summary::of(&evidence, &evaluation), self.clock.events_of(&evidence, &run.stretches)));
     }
 
-    /// Takes over what the step before this one has seen.
+    /// Carries over what the previous step observed.
     pub fn follow(&mut self, earlier: &Self) {
         for (id, run) in &mut self.runs {
             run.state.phases.follow(&earlier.runs[id].state.phases, self.step.command.is_some());

@@ -1,4 +1,4 @@
-//! With `--service`: the record of each stretch of constant ready pods, for the report.
+//! With `--service`: each interval in which the ready pods did not change, for the report.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -15,13 +15,13 @@ pub struct Stretch {
     pub since: Moment,
     /// Ready pods by label, or why they were unknown.
     pub ready: Result<BTreeMap<Name, u64>, String>,
-    /// `None` where it was not judged.
+    /// `None` if the interval was not judged.
     pub verdict: Option<Verdict>,
 }
 
 #[derive(Debug, Default)]
 pub struct Stretches {
-    /// The latest ones; the last is the current one.
+    /// The latest intervals. The last is the current one.
     pub history: VecDeque<Stretch>,
     has_failed: bool,
 }
@@ -35,7 +35,7 @@ impl Stretches {
         self.history.push_back(Stretch { since: now, ready, verdict: None });
     }
 
-    /// Gives the current stretch the verdict of the test on the ready pods. None is judged after one has failed.
+    /// Gives the current interval the verdict of the ready pods' test, unless an earlier one has failed.
     pub fn note_verdict(&mut self, splits: &[SplitTracker]) {
         let tracker =
             splits.iter().find(|tracker| tracker.source.is_ready_pods() && tracker.test().is_some());

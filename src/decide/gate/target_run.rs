@@ -1,4 +1,4 @@
-//! One cluster in one step: its evidence, kept whole, and when enough of it has been seen.
+//! One cluster in one step: all its evidence, and the decision that there is enough.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -27,35 +27,36 @@ use crate::sampling::sessions::KEPT_PER_VERSION;
 use crate::sampling::tally::Tally;
 use crate::sampling::timeline::Timeline;
 
-/// A failed cluster is probed a little longer, so that the report shows more than the first sign.
+/// A failed cluster is probed a little longer, so that the report shows more than the first error.
 const LEAST_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const MOST_AFTER_FAILURE: Duration = Duration::from_secs(2);
-/// Long enough to measure an outage whole, short enough not to hold up a rollback.
+/// Long enough to measure a whole outage, and short enough not to hold up a rollback.
 const MOST_AFTER_FAILURE_IN_A_ROLLOUT: Duration = Duration::from_secs(30);
 
 pub struct TargetRun {
     pub state: TargetState,
     pub stretches: Stretches,
     step: Rc<Step>,
-    /// Whether a failure only begins a new attempt, as in a rollback, so that nothing is left to dilute it.
+    /// Whether a failure only starts a new attempt, as in a rollback. A broken limit then gets no time to
+    /// average out.
     pub starts_over: bool,
     evaluator: Evaluator,
-    /// After a failed command there is no split to wait for, only errors to watch.
+    /// When the command failed or was aborted. After that no split is awaited, and only errors are watched.
     abandoned_at: Option<Moment>,
     failed_at: Option<Moment>,
     stopped_at: Option<Moment>,
     is_passing: bool,
     pub demand: Demand,
-    /// `None` for a target that was in good order before the command.
+    /// `None` for a target that was healthy before the command.
     pub repair: Option<Repair>,
-    /// Whether it came during the step.
+    /// Whether the target was added, or got a new address, during the step.
     pub is_new: bool,
     pub is_certain_to_fail: bool,
     pub complete_until: Moment,
 }
 
 impl TargetRun {
-    /// For one of `targets` that are judged together.
+    /// `targets` is the number of targets that share the alpha for false failures.
     pub fn new(
         target: &Target,
         targets: usize,
@@ -65,7 +66,7 @@ impl TargetRun {
         now: Moment,
     ) -> Self {
         let criteria = target.spec.criteria(&step.criteria);
-        // With no release to wait for, a limit is about every target.
+        // With no release to wait for, limits apply to every target, so none is idle.
         let has_work = target.spec.split_in(&step).is_some()
             || (criteria.limits() > 0 && step.command.is_none() && step.settle.is_zero());
         let is_idle = target.spec.terms.is_in_set && !has_work;
@@ -107,7 +108,7 @@ impl TargetRun {
         self.judge_within(self.step.settle, now);
     }
 
-    /// With another time to settle than the step's.
+    /// Like [`Self::judge_from`], with `settle` in place of the step's `--settle`.
     pub fn judge_within(&mut self, settle: Duration, now: Moment) {
         self.state.period.settle = settle;
         (self.state.period.judged_since, self.state.period.earlier_replies) =
@@ -131,13 +132,13 @@ impl TargetRun {
         self.abandoned_at = Some(now);
     }
 
-    /// Only the requests in flight are still to come.
+    /// Notes that sending has stopped. Only the results of requests in flight can still arrive.
     pub fn stop(&mut self, now: Moment) {
         self.stopped_at.get_or_insert(now);
         self.state.period.has_stopped_on_a_pass = self.is_passing;
     }
 
-    /// Whether errors go uncounted as those of a target that is broken, or that may turn out to be.
+    /// Whether the batch's errors are ignored because the target was, or may be, broken before the command.
     pub fn excuses(&self, target: &TargetSpec, batch: &Batch) -> bool {
         match &self.repair {
             Some(repair) => repair.excuses(batch),
@@ -151,7 +152,8 @@ impl TargetRun {
             && self.state.period.command_started.is_none()
     }
 
-    /// Why a workload of a set is not judged: it was broken before the command, which has not released it.
+    /// Why a workload of a set is not judged: it was broken before the command, and the command did not
+    /// change it.
     pub fn why_left_out(&self, target: &Target) -> Option<String> {
         let (start, rollout) = (self.state.period.start, target.workload_state.rollout.as_ref());
         let is_released =
@@ -160,7 +162,7 @@ impl TargetRun {
         Some(format!("the command did not change it, and before the command {}", repair.cause))
     }
 
-    /// Its errors so far stand. If it is now reached another way, that way gets time to work.
+    /// Switches to a new spec. Errors so far still count. A new address gets time to start working.
     pub fn take_new_spec(&mut self, fresh: Self, is_another_way: bool) {
         let TargetState { criteria, splits, shifts, .. } = fresh.state;
         (self.state.criteria, self.state.splits, self.state.shifts) = (criteria, splits, shifts);
@@ -222,7 +224,8 @@ impl TargetRun {
         }
     }
 
-    /// Where the splits are tested, settled traffic is that on which they are, so all limits share its cost.
+    /// When settled traffic began. With splits, that is when their tests began, so limits can use the same
+    /// samples.
     fn settled_since(&self, workload_state: &WorkloadState) -> Option<Moment> {
         let judged_since = self.state.period.judged_since?;
         if !self.state.period.has_rollout() {
@@ -239,7 +242,7 @@ impl TargetRun {
     pub fn advance(&mut self, targets: &Targets, now: Moment) -> bool {
         let target = &targets[&self.state.id];
         if self.is_dormant(target) {
-            // A new revision of it would have shown by then.
+            // Wait until a new revision of the workload would have shown.
             let is_known = |since| {
                 target.workload_state.known_until() >= since + TIME_TO_CLEAR
                     || now >= since + self.step.timeout
@@ -255,7 +258,8 @@ impl TargetRun {
         }
         let (Period { settle, duration, .. }, timeout) = (self.state.period, self.step.timeout);
         let judged_since = self.state.period.judged_since;
-        // A controller may go on for long after a failure, as in a timed pause.
+        // After a failure, new controller steps do not extend the time-out: they may go on for long, as in a
+        // timed pause.
         let progressed_at = if self.has_failed() { Moment::ZERO } else { self.state.period.progressed_at };
         let since = judged_since.map(|since| since.max(progressed_at)).or(self.abandoned_at);
         let has_timed_out = since.is_some_and(|since| now >= since + settle + duration + timeout);
@@ -315,7 +319,7 @@ impl TargetRun {
         is_within_settle && !self.has_failed() && self.state.splits.iter().any(SplitTracker::is_typed)
     }
 
-    /// Whether it had an error or a failure by then.
+    /// Whether the target had an error or a failure by `moment`.
     pub fn had_trouble_by(&self, moment: Moment) -> bool {
         let first_error = self.state.tally.errors.span.map(|errors| errors.first);
         first_error.into_iter().chain(self.failed_at).any(|at| at <= moment)
@@ -329,15 +333,16 @@ impl TargetRun {
         self.state.evidence(targets, self.stopped_at.unwrap_or(now))
     }
 
-    /// Until when the step may yet have to be watched, whatever its limits show.
+    /// The earliest that the step can end, whatever its limits show.
     fn earliest_end(&self, now: Moment) -> Moment {
         let period = &self.state.period;
         match (period.settle_deadline(), period.command_started) {
             _ if self.starts_over => now,
             (Some(deadline), _) => period.settled_at.unwrap_or(deadline).min(deadline) + period.duration,
-            // Nothing is deployed to a cluster that breaks a limit already, but one burst of errors does not show that.
+            // Before the command. A limit that is already broken blocks the deploy, but one burst of errors
+            // must not.
             (None, None) => period.start + LONGEST_BACKGROUND + period.duration,
-            // A failure would end the command, so the step need last no longer than if it ended now.
+            // With `--fail-fast` a failure ends the command, so assume that the command ends now.
             (None, Some(_)) if self.step.fails_fast => now + period.settle + period.duration,
             (None, Some(_)) => Moment::MAX,
         }
@@ -352,16 +357,16 @@ impl TargetRun {
         evaluation
     }
 
-    /// Whether nothing that it does is judged for now: it may be broken, and no release has come to it.
+    /// Whether judging is suspended, because the target may be broken and has had no release yet.
     fn is_dormant(&self, target: &Target) -> bool {
         self.may_be_found_broken(&target.spec) || self.why_left_out(target).is_some()
     }
 
-    /// Whether errors of stopping pods are still coming, or more such pods are still to stop.
+    /// Whether stopping pods are still causing errors, or more such pods are still to stop.
     fn is_draining(&self, evidence: &Evidence<'_>, evaluation: &Evaluation) -> bool {
         let is_rolling = evaluation.is_settling()
             && self.state.period.settle_deadline().is_some_and(|deadline| evidence.now < deadline);
-        // A release that brings the cure is not known to be good until it is complete.
+        // A release that fixes the draining is not known to be good until it is complete.
         let is_curing = || !evaluation.shows_a_bad_release() && drain::are_errors_inherited(evidence);
         drain::is_being_measured(evidence) || (is_rolling && (drain::may_go_on(evidence) || is_curing()))
     }

@@ -1,6 +1,6 @@
-//! What has left the window since each of Flagger's hooks was last answered.
+//! Keeps the traffic that has left the window since each Flagger hook was last answered.
 //!
-//! Flagger skips its checks at times, so an error can come and go between two calls.
+//! Flagger sometimes skips its checks, so an error could otherwise come and go between two calls.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::model::limits;
 use crate::model::plan::TargetId;
 use crate::model::time::Moment;
 
-/// Flagger does not send a hook's name, so calls are told apart by all that it does send.
+/// Identifies a hook by everything that Flagger sends, since it does not send the hook's own name.
 #[derive(Clone, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Hook {
     pub name: String,
@@ -21,7 +21,7 @@ pub struct Hook {
 #[derive(Debug)]
 struct Backlog {
     answered_at: Moment,
-    /// For each target that the hook asks about.
+    /// The expired traffic of each target that the hook asks about.
     targets: BTreeMap<TargetId, Totals>,
 }
 
@@ -33,9 +33,10 @@ impl Backlogs {
         self.0.get(hook)?.targets.get(id)
     }
 
-    /// Beyond the limit, the hook that was answered longest ago is forgotten.
+    /// Resets the hook's backlog. If there are too many hooks, the least recently answered is dropped.
     pub fn start_over(&mut self, hook: &Hook, targets: impl Iterator<Item = TargetId>, now: Moment) {
-        // A release may come back days later, and must not answer for the errors of those in between.
+        // Drop the canary's other releases. One may return days later, and must not be blamed for errors in
+        // between.
         self.0.retain(|own, _| {
             (&own.name, &own.namespace) != (&hook.name, &hook.namespace) || own.checksum == hook.checksum
         });
@@ -48,7 +49,7 @@ impl Backlogs {
         }
     }
 
-    /// Takes a slice that has left the target's window.
+    /// Adds a slice that has left the target's window to the backlogs of the hooks that have not seen it.
     pub fn keep(&mut self, id: &TargetId, slice: &Slice) {
         let unanswered = self.0.values_mut().filter(|backlog| slice.is_news_since(backlog.answered_at));
         unanswered.filter_map(|backlog| backlog.targets.get_mut(id)).for_each(|own| own.add(&slice.totals));

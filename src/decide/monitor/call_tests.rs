@@ -1,4 +1,4 @@
-//! Questions that are about another time than the window.
+//! Questions that cover more or less time than the window.
 
 use super::*;
 use crate::config::tests::plan;
@@ -7,10 +7,10 @@ use crate::model::limits;
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
 use crate::simulation::{Served, World};
 
-/// Added to a hook's number, it gives the same canary with another checksum.
+/// Add this to a hook's number to get the same canary with another checksum.
 const NEXT_RELEASE: usize = 1_000_000;
 
-/// The verdict on each call, made at that second, with `since` at that second, by the hook with that number.
+/// The verdict of each call. A call is its time and its `since`, both in seconds, and its hook's number.
 fn calls(
     yaml: &str,
     script: impl FnMut(f64, f64) -> Served,

@@ -1,4 +1,5 @@
-//! Which record answers a caller who asks about one rollout. An early or late caller never gets another's verdict.
+//! Finds the record of the rollout that a caller asks about. An early or late caller never gets another
+//! rollout's.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +17,7 @@ use crate::report::{RecordKind, RecordSummary};
 /// The shortest abbreviation of a commit's hash that Git prints.
 const SHORT_HASH: usize = 7;
 
-/// Some of the targets, as a caller names them. `None` leaves that part open.
+/// The targets that a caller names. A field that is `None` matches any.
 #[derive(Clone, Debug, Default)]
 pub struct TargetFilter {
     pub cluster: Option<String>,
@@ -39,7 +40,7 @@ impl TargetFilter {
 
 #[derive(Clone, Debug)]
 pub enum Revision {
-    /// The revision that the workload has, by a reading from after this moment.
+    /// The workload's current revision, as read after this moment.
     Current(Moment),
     Named(String),
 }
@@ -57,7 +58,7 @@ pub struct RolloutQuestion {
 #[error("workload: name one of {0}")]
 pub struct SeveralWorkloads(String);
 
-/// For each target that is asked about, its record or why there is none.
+/// The record of each target asked about, or why there is none.
 pub type Found<'a> = Vec<Result<&'a RecordSummary, String>>;
 
 /// `summaries` are newest first, and include those that are running.
@@ -97,7 +98,7 @@ pub fn find<'a>(
     Ok(ids.into_iter().map(|id| of_target(id).map_err(|cause| format!("{id}: {cause}"))).collect())
 }
 
-/// The `latest` record, if it is that of what the workload is now meant to be.
+/// Returns the `latest` record if it matches the workload's current desired state.
 fn current<'a>(
     target: &Target,
     recorder: &Recorder,
@@ -123,7 +124,8 @@ fn fits(question: &RolloutQuestion, RecordSummary { record, .. }: &RecordSummary
         && question.image.as_ref().is_none_or(|text| record.images.iter().any(|image| holds(image, text)))
 }
 
-/// `v2` is not in `shop:v20` or `shop:v2-rc1`, which are other releases. A hash may be abbreviated.
+/// Whether `text` names `image` in whole parts: `v2` does not match `shop:v20` or `shop:v2-rc1`. A hash may
+/// be abbreviated.
 fn holds(image: &str, text: &str) -> bool {
     let is_hash = |part: &str| part.len() >= SHORT_HASH && part.bytes().all(|byte| byte.is_ascii_hexdigit());
     let ends_in_a_hash = text.rsplit([':', '-']).next().is_some_and(is_hash);

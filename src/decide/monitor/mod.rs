@@ -1,4 +1,5 @@
-//! For `serve` and `watch`: verdicts on the recent past, which expire with their evidence, and a record of each rollout.
+//! For `serve` and `watch`: verdicts on the recent past, which expire with their evidence, and a record of
+//! each rollout.
 
 mod backlog;
 #[cfg(test)]
@@ -51,14 +52,14 @@ pub struct Question {
     /// Each target, and its expected split.
     pub targets: Vec<(Arc<TargetSpec>, Option<Split>)>,
     pub criteria: Criteria,
-    /// Shares and latency are judged only on traffic from then on.
+    /// Shares and latency are judged only on traffic from this time on.
     pub since: Moment,
-    /// It answers for every error since it was last answered, too.
+    /// The Flagger hook that asks. Its verdict also covers every error since its previous answer.
     pub hook: Option<Hook>,
 }
 
 impl Question {
-    /// The one that the plan itself asks.
+    /// The default question, from the plan's own settings.
     pub fn of(plan: &Plan) -> Self {
         let step = &plan.steps[0];
         Self {
@@ -75,7 +76,7 @@ impl Question {
 }
 
 pub struct Monitor {
-    /// With the targets that are probed now.
+    /// The plan, with its targets kept up to date.
     pub plan: Plan,
     epoch: Epoch,
     targets: Targets,
@@ -83,10 +84,10 @@ pub struct Monitor {
     backlogs: Backlogs,
     recorders: ByTarget<Recorder>,
     rules: Rules,
-    /// The records of the targets that have been removed, until they are taken.
+    /// The records of removed targets, until [`Self::advance`] returns them.
     ended: Vec<Report>,
     have_revisions_changed: bool,
-    /// Of the latest batch.
+    /// The time of the latest batch.
     now: Moment,
 }
 
@@ -124,7 +125,7 @@ impl Monitor {
         std::mem::take(&mut self.ended)
     }
 
-    /// The records that are running, as they stand.
+    /// Ends the running records early, and returns them.
     pub fn finish_all(&mut self, now: Moment) -> Vec<Report> {
         let cut_short = Some("rollcheck was stopped before its end");
         let recorders = self.recorders.values_mut();
@@ -135,7 +136,7 @@ impl Monitor {
         self.recorders.values().filter_map(|recorder| recorder.running_record(now)).collect()
     }
 
-    /// The revision of each target that needs no further record, if any has changed since the last call.
+    /// Each target's last recorded revision. `None` if none has changed since the last call.
     pub fn changed_revisions(&mut self) -> Option<BTreeMap<String, String>> {
         let revisions = self
             .recorders
@@ -144,7 +145,7 @@ impl Monitor {
         std::mem::take(&mut self.have_revisions_changed).then(|| revisions.collect())
     }
 
-    /// Takes an earlier process's last [`Self::changed_revisions`].
+    /// Restores an earlier process's last [`Self::changed_revisions`].
     pub fn resume(&mut self, revisions: &BTreeMap<String, String>) {
         for (id, recorder) in &mut self.recorders {
             recorder.recorded_revision = revisions.get(&id.to_string()).cloned();
@@ -164,7 +165,7 @@ impl Monitor {
         self.targets.get(id)
     }
 
-    /// Says why, if Kubernetes is out of sight for some target.
+    /// The reason, if some target's Kubernetes state cannot be read.
     pub fn lost_api(&self) -> Option<String> {
         self.targets.iter().find_map(|(id, Target { workload_state: state, .. })| {
             let cause =
@@ -189,7 +190,7 @@ impl Monitor {
         asked.into_iter().map(judge).collect()
     }
 
-    /// The question's hook has now been told of every error so far.
+    /// Notes that the question's hook has been told of every error so far.
     pub fn note_answer(&mut self, question: &Question, now: Moment) {
         if let Some(hook) = &question.hook {
             self.backlogs.start_over(hook, question.targets.iter().map(|(spec, _)| spec.id.clone()), now);
@@ -219,7 +220,7 @@ impl Monitor {
         report::Cluster { error_examples, ..summary::of(&evidence, &evaluation) }
     }
 
-    /// Whether it is in a set, and nothing about it has changed or failed within the window.
+    /// Whether the target is in a set, and nothing about it has changed or failed within the window.
     fn is_idle(&self, target: &Target, now: Moment) -> bool {
         let has_errors =
             || self.recent[&target.spec.id].window.tallies().any(|tally| tally.errors.total() > 0);
@@ -239,7 +240,7 @@ impl Monitor {
             (&self.recent[&spec.id], question);
         let (tally, criteria) = (window.tally(Moment::ZERO), &spec.criteria(criteria));
         let has_typed_split = splits.iter().any(SplitTracker::is_typed);
-        // The prober's own faults may have hidden an error, so those of the whole window count.
+        // Keep the whole window's caveats, because a fault of the prober may have hidden an error.
         let recent = Tally { caveats: tally.caveats.clone(), ..window.tally(*since) };
         let traffic = window.traffic(*since, tally.pods.len());
         for tracker in &mut splits {
@@ -256,7 +257,7 @@ impl Monitor {
         let mut phases = Phases::new(self.targets.len(), self.plan.window);
         let follows_releases = workload_state.rollout.is_some() || workload_state.weights.is_some();
         let served_first = window.last_alone.as_ref().filter(|_| follows_releases);
-        // A route with one backend has no stable one beside a canary: its pods are replaced in place.
+        // A route with one backend has no stable version: its pods are replaced in place.
         let has_several = workload_state.weights.as_ref().is_some_and(|weights| weights.backends.len() > 1);
         let stable = workload_state.stable_version().filter(|_| has_several);
         phases.before.clone_from(&window.before_the_canary);
@@ -284,8 +285,8 @@ impl Monitor {
     }
 }
 
-/// The state on which errors are judged: the whole window, and the `backlog` before it. Its settled traffic stays
-/// the recent one, on which an error rate must be shown by itself.
+/// The state on which errors are judged: the whole window, and the `backlog` before it. The settled traffic
+/// is still only the recent part, which must meet the error rate by itself too.
 fn with_all_errors(state: &TargetState, window: &Window, backlog: &Totals) -> TargetState {
     let mut longer = state.clone();
     longer.phases.whole = backlog.measured.clone();
@@ -322,7 +323,7 @@ impl Observer for Monitor {
     }
 
     fn demand(&self, id: &TargetId) -> Demand {
-        // A limit or a split that every verdict needs cannot be shown at the idle rate.
+        // The idle rate gives too few samples to show a limit or a split.
         let step = &self.plan.steps[0];
         let needs_evidence =
             |spec: &TargetSpec| spec.split_in(step).is_some() || spec.criteria(&step.criteria).limits() > 0;

@@ -22,7 +22,7 @@ struct Story {
     /// The revision whose pod is never ready.
     stalls: usize,
     crashes_at: Option<f64>,
-    /// While the workload is changing, with no new revision yet.
+    /// The interval in which the workload is changing but has no new revision yet.
     changing: (f64, f64),
     api_lost: (f64, f64),
     is_only_followed: bool,
@@ -66,7 +66,7 @@ impl Story {
         vec![ClusterEvent::Pods(pods), ClusterEvent::Confirmed(now), ClusterEvent::Workload(status, now)]
     }
 
-    /// The records that end within that many seconds, and the monitor then.
+    /// Plays for `seconds`. Returns the records that ended, the monitor, and the final time.
     fn play(self, seconds: f64) -> (Vec<Report>, Monitor, Moment) {
         let settings = self.settings;
         let mut plan =
@@ -191,7 +191,7 @@ fn errors_within_a_budget_make_no_record() {
 fn errors_that_come_before_the_revision_shows_are_the_rollouts() {
     let failed = [(Rollout, "2", Fail)];
     Story { outages: &[(28.0, 29.0)], ..upgrade() }.assert_records(70.0, &failed);
-    // As with Recreate, whose old pods stop first.
+    // With Recreate, the old pods stop before the new revision appears.
     Story { changing: (10.0, 30.0), outages: &[(11.0, 36.0)], ..upgrade() }.assert_records(70.0, &failed);
 }
 
@@ -210,7 +210,7 @@ fn a_workload_that_is_created_later_is_judged_from_when_it_is_up() {
     Story { stalls: 1, settings: "settle: 20s", ..created }.assert_records(60.0, &[(Rollout, "1", Fail)]);
 }
 
-/// The revision and verdict that a caller gets at that second, if any.
+/// The revision and verdict that a caller gets at `second`, if any.
 fn answer(story: Story, second: f64, question: RolloutQuestion) -> Option<(String, Option<Verdict>)> {
     let (reports, monitor, now) = story.play(second);
     let running = monitor.running_records(now).into_iter().map(RecordSummary::running);

@@ -15,23 +15,23 @@ use crate::model::workload_state::WATCH_DELAY;
 use crate::report::{Record, RecordKind, Report, RolloutState, SCHEMA_VERSION, millis};
 use crate::sampling::batch::Batch;
 
-/// The traffic before a rollout or a first error that its record covers too.
+/// A record also covers this much traffic before the rollout or the first error.
 const LEAD_IN: Duration = Duration::from_secs(15);
 const SLOT: Duration = Duration::from_secs(1);
-/// Traffic may fail this long before Kubernetes tells of the new revision, or of the workload's removal.
+/// Traffic may fail this long before Kubernetes reports the new revision, or the workload's removal.
 const TIME_TO_TELL: Duration = Duration::from_secs(5);
 /// With `Recreate`, the new revision comes only when the old pods have gone.
 const LONGEST_WAIT_FOR_A_REVISION: Duration = Duration::from_mins(1);
 /// An outage is over after this long without an error.
 const CALM: Duration = Duration::from_secs(10);
-/// A rollout is not watched whole if Kubernetes is out of sight for longer.
+/// A rollout counts as only partly watched if Kubernetes cannot be read for longer than this.
 const LONGEST_BLINDNESS: Duration = Duration::from_secs(10);
 
 const BEGAN_UNSEEN: &str = "it began while rollcheck was not watching";
 const PARTLY_UNSEEN: &str = "Kubernetes was out of sight for a part of it";
 const REPLACED: &str = "the next revision replaced it before its end";
 
-/// What all recorders go by.
+/// The settings that all recorders share.
 pub struct Rules {
     rollout: Rc<Step>,
     disruption: Rc<Step>,
@@ -41,7 +41,7 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(plan: &Plan, epoch: Epoch) -> Self {
-        // The change of a workload stands for a command that ended at once.
+        // A change of the workload is treated as a command that ended at once.
         let command = Some(Command::Arguments(Vec::new()));
         let rollout = Step { name: "rollout".to_owned(), command, ..plan.recording.step.clone() };
         let disruption = Step {
@@ -59,7 +59,7 @@ struct Running {
     record: Record,
     began: Moment,
     episode: Episode,
-    /// Why it cannot pass, whatever is seen of it.
+    /// Why the record cannot pass, whatever the traffic shows.
     shortfall: Option<&'static str>,
 }
 
@@ -69,17 +69,18 @@ pub struct Recorder {
     /// The traffic since `lead_in_start` that is in no record, in slots.
     lead_in: VecDeque<(Moment, Batch)>,
     lead_in_start: Moment,
-    /// The latest errors, back to the last calm.
+    /// The span of the current outage. It ends after [`CALM`] with no error.
     outage: Option<Span>,
-    /// Whether a record has failed during that outage, so that its errors are not within a budget.
+    /// Whether a record has failed during the current outage, which means that its errors exceed any budget.
     is_outage_a_failure: bool,
-    /// Errors until then belong to a rollout that has failed already.
+    /// Errors before this time belong to a rollout that has already failed.
     failed_rollout_until: Moment,
     revision: Option<String>,
-    /// The revision that needs no further record. It outlives a restart; it is empty before a first install.
+    /// The last revision that needs no further record. It survives a restart, and is empty before a first
+    /// install.
     pub recorded_revision: Option<String>,
     is_changing: bool,
-    /// Since when the workload has been changing with no new revision, as it also does when it scales.
+    /// Since when the workload has been changing with no new revision. Scaling also looks like that.
     pub unexplained_change: Option<Moment>,
     known_until: Moment,
 }
@@ -110,7 +111,7 @@ impl Recorder {
         self.running.is_some()
     }
 
-    /// The record that is being made. Errors within a budget make none.
+    /// The record in progress. A disruption has none while its errors are within the budget.
     pub fn running_record(&self, now: Moment) -> Option<Record> {
         let Running { record, began, episode, .. } = self.running.as_ref()?;
         (record.kind == RecordKind::Rollout || episode.has_failed())
@@ -166,7 +167,8 @@ impl Recorder {
                 running.shortfall = running.shortfall.or(was_blind.then_some(PARTLY_UNSEEN));
                 is_decided
             }
-            // Errors within a budget may never end, and would dilute a later outage.
+            // Close a tolerated disruption after one window. Its errors may never end, and would dilute a
+            // later outage.
             RecordKind::Disruption => {
                 self.outage.is_none()
                     || (!running.episode.has_failed() && now >= running.began + rules.window)
@@ -195,7 +197,7 @@ impl Recorder {
             }
         }
         for cluster in &mut step.clusters {
-            // Nothing is known of how a rollout went that was over at first sight.
+            // Drop the details of a rollout that was already over when first seen: nothing is known about it.
             cluster.rollout.take_if(|rollout| is_rollout && rollout.state == RolloutState::Unchanged);
             // The workload may be on its next revision by now.
             cluster.rollout.iter_mut().for_each(|rollout| rollout.to_revision.clone_from(&record.revision));
@@ -225,7 +227,8 @@ impl Recorder {
             return self.on_first_sight(targets, rules, now);
         };
         let change = change.unwrap_or(began).min(began) - WATCH_DELAY;
-        // One error just before a rollout must not excuse those that it causes.
+        // Only a lasting outage counts as already broken. One error just before a rollout must not excuse its
+        // errors.
         let is_still_failing = |outage: Span| outage.first + TIME_TO_TELL < change && outage.last >= change;
         let is_broken =
             earlier.is_none() || (self.is_outage_a_failure && self.outage.is_some_and(is_still_failing));
@@ -249,7 +252,7 @@ impl Recorder {
         ended
     }
 
-    /// The revision that the workload had when watching began may have come while rollcheck was down.
+    /// Handles the first revision seen, whose rollout may have begun while rollcheck was down.
     fn on_first_sight(&mut self, targets: &Targets, rules: &Rules, now: Moment) -> Option<Report> {
         let is_missed = match &self.recorded_revision {
             Some(_) => self.recorded_revision != self.revision,
@@ -281,7 +284,7 @@ impl Recorder {
         episode
     }
 
-    /// Hands the episode what is left of the lead-in.
+    /// Starts a record, and feeds its episode the rest of the lead-in.
     fn start(
         &mut self,
         kind: RecordKind,

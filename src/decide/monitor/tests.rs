@@ -5,7 +5,7 @@ use crate::model::replica::Replica;
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
 use crate::simulation::{Api, Served, World};
 
-/// The cluster at each of the given seconds.
+/// The cluster's report at each of the given seconds.
 fn snapshots<const N: usize>(
     yaml: &str,
     api: Option<Api<'_>>,

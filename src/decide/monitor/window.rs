@@ -15,12 +15,12 @@ use crate::sampling::timeline::Timeline;
 
 const SLICES: u32 = 30;
 
-/// What some time's traffic adds up to.
+/// The totals of the traffic in some interval.
 #[derive(Debug, Default)]
 pub struct Totals {
     pub tally: Tally,
     pub measured: Measured,
-    /// Of those that ended in this time, or were still going on at its end.
+    /// The longest outage that ended in the interval, or was still going on at its end.
     pub longest_outage: Option<Span>,
 }
 
@@ -42,7 +42,7 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Whether it has an error that was recorded since then or, having none, began since.
+    /// Whether the slice's last error was recorded at or after `moment`. With no error, its start is used.
     pub fn is_news_since(&self, moment: Moment) -> bool {
         self.last_error_at.unwrap_or(self.start) >= moment
     }
@@ -51,14 +51,14 @@ impl Slice {
 #[derive(Debug)]
 pub struct Window {
     length: Duration,
-    /// A slice goes only when all of it is too old, so an error counts for at least the whole window.
+    /// A slice is dropped only when all of it is too old, so an error counts for at least the whole window.
     slices: VecDeque<Slice>,
     samples: VecDeque<Sample>,
     measurements: VecDeque<Measurement>,
     outages: Outages,
-    /// The latest version to have had the whole window to itself.
+    /// The last version that was the only one to answer in a whole window.
     pub last_alone: Option<Name>,
-    /// The window as it was then.
+    /// The measurements of the last window in which only one version answered.
     pub before_the_canary: Measured,
 }
 
@@ -107,7 +107,7 @@ impl Window {
         while self.measurements.pop_front_if(|measurement| measurement.sent < oldest).is_some() {}
     }
 
-    /// Of the slices that began no earlier than `since`.
+    /// The total of the slices that began at or after `since`.
     pub fn tally(&self, since: Moment) -> Tally {
         let mut total = Tally::default();
         self.slices
@@ -121,7 +121,7 @@ impl Window {
         self.measurements.iter().filter(move |measurement| measurement.sent >= since)
     }
 
-    /// One for each slice, oldest first.
+    /// The tally of each slice, oldest first.
     pub fn tallies(&self) -> impl Iterator<Item = &Tally> {
         self.slices.iter().map(|slice| &slice.totals.tally)
     }

@@ -1,4 +1,4 @@
-//! A pass covers the whole step: nothing passes on evidence that is stale, held back or too thin.
+//! A pass covers the whole step: nothing passes on evidence that is stale, delayed or too scarce.
 
 use std::time::Duration;
 
@@ -24,7 +24,8 @@ fn a_slow_request_cannot_hide_the_samples_that_come_after_it() {
     };
     for seed in 0..20 {
         assert_exits(&shifted(seed, "rate: 200", 15.0, 16.0), 1);
-        // This shift is too late to hold the step open. A held verdict's few samples doubt it; more prove it.
+        // This shift comes too late to extend the step. The few samples taken while holding make it
+        // inconclusive or a failure; with more samples it always fails.
         assert!(matches!(shifted(seed, "rate: 200", 17.5, 17.6).exit_code, Some(1 | 3)), "{seed}");
         assert_exits(&shifted(seed, "rate: 200, connect_rate: 200", 17.5, 17.6), 1);
     }

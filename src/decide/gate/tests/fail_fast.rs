@@ -1,4 +1,5 @@
-//! `--fail-fast`, at the default rate. A command here ignores SIGTERM, so each time includes the wait for SIGKILL.
+//! `--fail-fast`, at the default rate. A command here ignores SIGTERM, so each time includes the wait for
+//! SIGKILL.
 
 use super::*;
 use crate::model::failure::Kind;
@@ -52,7 +53,7 @@ fn a_tolerated_error_ends_nothing() {
 
 #[test]
 fn the_rollback_starts_within_10_seconds_of_a_10_percent_canary_getting_all_traffic() {
-    // At once, late in a long command, and after the right weight has been there for a while.
+    // The canary gets all traffic at once, late in a long command, or after a time at the right weight.
     for (command, before, at) in [("0 0", 0.0, 4.5), ("600 0", 0.0, 300.0), ("60 0", 0.1, 40.0)] {
         let yaml = format!(
             "fail_fast: true, settle: 30s, rollback: 0 0, steps: [{{run: {command}, expect: v2=10%}}]"

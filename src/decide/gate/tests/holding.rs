@@ -1,4 +1,4 @@
-//! How many connections a step opens once its verdict is only held.
+//! How many connections a step opens once it needs no more samples.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -11,7 +11,7 @@ use crate::model::time::Moment;
 use crate::report::Report;
 use crate::simulation::{Backend, Served, World};
 
-/// Pins each connection to a version, by the share that `v2` has when it opens, and notes when it did.
+/// Pins each new connection to a version, by `v2`'s share at that time, and records when it opened.
 struct Pinned<'a> {
     v2: fn(f64) -> f64,
     connections: BTreeSet<usize>,
@@ -29,7 +29,7 @@ impl Backend for Pinned<'_> {
     }
 }
 
-/// The report, and the new connections a second from 60 s to 100 s into a step of two minutes.
+/// Plays a step of two minutes. Returns the report, and the new connections a second between 60 s and 100 s.
 fn hold(settings: &str, v2: fn(f64) -> f64) -> (Report, usize) {
     hold_in(settings, "duration: 2m", v2)
 }

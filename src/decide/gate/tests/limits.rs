@@ -154,7 +154,7 @@ fn a_much_slower_version_gets_a_warning_without_any_limit() {
 
 #[test]
 fn only_the_time_in_which_both_versions_served_is_compared() {
-    // Everything slows down for good as the rollout begins.
+    // Both versions slow down permanently as the rollout begins.
     let rolling = |overlap: f64, v2_millis: u64| {
         play("baseline: v1, max_slowdown: p50=25%, steps: [{run: 1 0, expect: v2}]", move |time, random| {
             match time - 20.0 {
@@ -274,7 +274,7 @@ fn with_a_workload_the_baseline_is_the_version_that_all_pods_began_as() {
             "{clusters: {a: 1}, service: web, baseline: unset, max_slowdown: p50=25%, \
              steps: [{duration: 30s, timeout: 30s}]}",
         );
-        // As discovery would leave it.
+        // Edit the plan to match what discovery would produce.
         plan.steps[0].criteria.baseline = None;
         plan.first_target_mut().cluster.pods.as_mut().unwrap().workload =
             Some(Workload { kind: WorkloadKind::Deployment, name: "web".into() });

@@ -17,7 +17,7 @@ use crate::config::tests::plan;
 use crate::report::{Cluster, Report, Rollback};
 use crate::simulation::{Api, Served, World};
 
-/// Plays a scenario on one cluster, whose `script` takes the time in seconds and a random number.
+/// Plays a scenario on one cluster. `script` takes the time in seconds and a random number.
 fn play_with(api: Option<Api<'_>>, yaml: &str, script: impl FnMut(f64, f64) -> Served) -> Report {
     play_seeded(1, api, yaml, script)
 }

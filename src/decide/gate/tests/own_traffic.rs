@@ -1,4 +1,4 @@
-//! Each limit is tested on the release's own traffic, and a gap in the settings costs no deploy.
+//! Each limit is tested on the release's own traffic, and nothing is deployed with settings that cannot pass.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ fn assert_not_deployed(report: &Report, cause: &str) {
     assert!(report.steps[0].command.as_ref().unwrap().not_run && reasons.contains(cause), "{reasons}");
 }
 
-/// A 10% canary from 40 s on. Every request may fail in the background, and the canary's in the ingress too.
+/// A 10% canary from 40 s on. Any request fails with chance `background`, and the canary's also with chance
+/// `of_the_canary`. No error names a version.
 fn with_unnamed_errors(seed: u64, background: f64, of_the_canary: f64) -> Report {
     play_seeded(seed, None, "max_error_rate: 5%, steps: [{run: 30 0, expect: v2=10%}]", |time, random| {
         let is_canary = time > 40.0 && random < 0.1;

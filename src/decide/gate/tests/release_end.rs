@@ -6,7 +6,7 @@ use crate::model::label::UNLABELLED;
 
 const BARE: &str = "steps: [run: 0 0]";
 
-/// v2's share rises evenly from 0 to 1 in that time.
+/// v2's share rises linearly from 0 at `from` to 1 at `until`.
 fn ramp(from: f64, until: f64, time: f64, random: f64) -> Served {
     mix((time - from) / (until - from), random)
 }

@@ -12,9 +12,9 @@ use crate::model::time::Moment;
 use crate::model::workload_state::ClusterEvent;
 use crate::report::RolloutState;
 
-/// The revision, what holds it back, and a word for each pod: its revision and a letter, then `?` if
-/// it is not ready, `x` if it is stopping, `+` if another workload owns it, `!` for each exit of its container,
-/// and `@` with its zone.
+/// The revision, the rollout's obstacle, and one word for each pod. A word is the pod's revision and a
+/// letter, then `?` if it is not ready, `x` if it is stopping, `+` if another workload owns it, `!` for each
+/// exit of its container, and `@` with its zone.
 pub type State = (&'static str, Option<Obstacle>, &'static str);
 
 pub const BEFORE: State = ("1", None, "1a 1b");
@@ -43,7 +43,7 @@ fn events((revision, obstacle, pods): State, now: Moment) -> Vec<ClusterEvent> {
     ]
 }
 
-/// As discovery would leave it.
+/// A plan that follows `deploy/web`, as discovery would produce it.
 pub fn workload_plan(step: &str) -> Plan {
     workload_plan_in("a: 1", step)
 }
@@ -94,7 +94,7 @@ fn anonymous(_: f64, _: f64) -> Served {
     Served::by("web")
 }
 
-/// One of the pods, with its revision as its version.
+/// A reply from a random one of `pods`, whose version matches the pod's revision.
 fn from_one_of(pods: &[&'static str], random: f64) -> Served {
     let pod = pods[(random * pods.len() as f64) as usize];
     Served { pod: Some(pod), ..Served::by(if pod.starts_with("web-1") { "v1" } else { "v2" }) }

@@ -8,7 +8,7 @@ use crate::model::workload_state::ClusterEvent;
 
 const PODS: [&str; 6] = ["p0", "p1", "p2", "p3", "p4", "p5"];
 
-/// One word a pod: its label, followed by `?` if it is not ready.
+/// Each word is one pod: its label, followed by `?` if it is not ready.
 fn pods(words: &str, now: Moment) -> Vec<ClusterEvent> {
     let replicas = words.split(' ').zip(PODS).map(|(word, name)| Replica {
         name: name.into(),
@@ -80,7 +80,7 @@ fn pods_that_never_become_ready_fail_as_stalled_though_traffic_matches() {
 fn nothing_passes_while_the_counts_are_stale_and_the_run_recovers() {
     let cut_until = |end: u64| {
         move |now: Moment| match now.elapsed().as_secs() {
-            // At first the watch only looks quiet.
+            // At first the lost watch only sends no events.
             18..22 => Vec::new(),
             second if (22..end).contains(&second) => vec![ClusterEvent::Lost("cut off".into())],
             _ => pods("v1", now),

@@ -18,23 +18,23 @@ enum Life {
     Idle,
     /// A new revision at 5 s, whose pod takes over at 8 s.
     Upgraded,
-    /// As that, and the new pod crashes at 19 s.
+    /// Like `Upgraded`, but the new pod crashes at 19 s.
     Crashing,
-    /// Its pod is never ready.
+    /// The pod is never ready.
     Stuck,
-    /// As that until it is upgraded.
+    /// Like `Stuck`, until the workload is upgraded.
     Repaired,
-    /// It is created at 5 s, and ready at 8 s.
+    /// The workload is created at 5 s, and ready at 8 s.
     Installed,
-    /// It is deleted at 5.5 s.
+    /// The workload is deleted at 5.5 s.
     Deleted,
-    /// Its pod is evicted at 5 s, and replaced at 20 s.
+    /// The pod is evicted at 5 s, and replaced at 20 s.
     Evicted,
-    /// Its route moves to another port at 5.5 s.
+    /// The route moves to another port at 5.5 s.
     Moved,
 }
 
-/// The times at which requests fail. `None` for a workload that is only followed.
+/// The interval in which requests fail. `None` for a workload that is not probed.
 type Outage = Option<(f64, f64)>;
 
 const NEVER: Outage = Some((0.0, 0.0));

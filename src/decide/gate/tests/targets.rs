@@ -35,7 +35,7 @@ fn a_target_that_joins_is_judged_for_the_whole_duration() {
     }
 }
 
-/// Removes the last `count` clusters at that second. The last one fails from 8 s.
+/// Removes the last `count` clusters at `second`. The last cluster fails from 8 s on.
 fn removing(count: usize, second: f64) -> Report {
     let plan = two_clusters();
     World::new(&plan, vec![Box::new(GOOD), Box::new(BAD_FROM_8S)], 1).play_with(&plan, |world, gate| {
