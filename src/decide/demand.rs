@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::evidence::Evidence;
 use super::shares::tracker::SplitTracker;
 
-/// A pass covers the whole step, and a late shift shows only in the samples of its last seconds.
+/// Sample fully for this long before a step ends: a late change in the split shows only in the last samples.
 const LAST_STRETCH: Duration = Duration::from_secs(5);
-/// Old pods may refuse new connections for only a moment, and after traffic looks settled.
+/// Sample fully for this long after settling: old pods may briefly refuse new connections even then.
 const AFTER_A_ROLLOUT: Duration = Duration::from_secs(10);
 
 pub fn needs_samples(evidence: &Evidence<'_>) -> bool {
@@ -16,7 +16,7 @@ pub fn needs_samples(evidence: &Evidence<'_>) -> bool {
         _ if tracker.source.is_silent(workload_state) => false,
         None => true,
         Some(test) if !tracker.holds() || test.has_unusual_end() => true,
-        // Where a connection gives several replies, fewer connections cost no evidence.
+        // Only one-reply samples need the full rate. With larger samples, fewer connections lose no evidence.
         Some(test) => {
             let is_thin = test.latest_sample.is_some_and(|(_, replies)| replies == 1);
             is_thin && !test.criteria.split.is_exact() && period.has_lasted(now + LAST_STRETCH)
@@ -24,6 +24,7 @@ pub fn needs_samples(evidence: &Evidence<'_>) -> bool {
     };
     let may_be_draining =
         period.has_rollout() && period.settled_at.is_none_or(|at| now < at + AFTER_A_ROLLOUT);
-    // A limit pools its samples, so a slow spell at a lower rate would weigh less than the time that it took.
+    // Limits pool all samples, so they need a constant rate: a slow period sampled at a lower one would be
+    // underweighted.
     criteria.limits() > 0 || may_be_draining || splits.iter().any(is_undecided)
 }

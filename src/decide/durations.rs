@@ -1,18 +1,19 @@
-//! The times that more than one decision rests on.
+//! Durations that several decisions share.
 
 use std::time::Duration;
 
-/// Beyond what the rate and the usual latency explain, a source that is silent for this long is stale.
+/// A source is stale once it has been silent for this much longer than the rate and the usual latency
+/// explain.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 
-/// The shortest traffic that shows anything. However many requests a few seconds hold, they can all fall between
-/// two slow spells or bursts of errors.
+/// The least time to watch traffic. A few seconds can fall between two slow periods or bursts of errors,
+/// however many requests they contain.
 pub const LEAST_WATCH: Duration = Duration::from_secs(10);
 
-/// A mix of versions that has not moved for this long is where its release has ended.
+/// A release counts as over once the versions' shares have not changed for this long.
 pub const STEADY_MIX: Duration = Duration::from_secs(60);
 
-/// How long traffic is watched after a release or a rollback whose end nothing shows.
+/// How long traffic is watched after a release or a rollback when nothing shows its end.
 pub const UNSEEN_RELEASE: Duration = Duration::from_secs(60);
 
 /// The longest that a first command waits to learn the rate of background errors.

@@ -8,10 +8,10 @@ use super::evidence::Evidence;
 use super::finding::{Finding, Severity};
 use crate::model::verdict::Verdict;
 
-/// Runs every check, and remembers the findings that no later evidence may undo.
+/// Runs every check, and remembers final findings so that later evidence cannot undo them.
 #[derive(Default)]
 pub struct Evaluator {
-    /// By the check's place in the order in which they run.
+    /// Keyed by the check's index in the order of running.
     final_findings: BTreeMap<usize, Vec<Finding>>,
 }
 
@@ -25,13 +25,14 @@ impl Evaluator {
         self.evaluate_with_errors_of(evidence, evidence)
     }
 
-    /// Like [`Self::evaluate`], but errors are judged over the `longer` time.
+    /// Like [`Self::evaluate`], but the error checks use `longer`, which covers more time.
     pub fn evaluate_with_errors_of(&self, longer: &Evidence<'_>, evidence: &Evidence<'_>) -> Evaluation {
         let advice = ADVISORIES.iter().map(|check| check(evidence));
         Evaluation { findings: self.run_checks(longer, evidence).chain(advice).flatten().collect() }
     }
 
-    /// Like [`Self::evaluate`] without the advisories, but a final finding stands from now on, even if its cause goes away.
+    /// Like [`Self::evaluate`] without the advisories. Final findings are kept from now on, even if their
+    /// cause goes away.
     pub fn evaluate_and_remember(&mut self, evidence: &Evidence<'_>) -> Evaluation {
         let by_check: Vec<Vec<Finding>> = self.run_checks(evidence, evidence).collect();
         for (place, findings) in by_check.iter().enumerate().filter(|(_, findings)| has_final(findings)) {
@@ -77,7 +78,7 @@ impl Evaluation {
         has_final(&self.findings)
     }
 
-    /// Whether that is the release's fault.
+    /// Whether there is a final failure that is this release's fault.
     pub fn is_certain_failure(&self) -> bool {
         self.with(|severity| severity == Severity::Failed).any(|finding| !finding.is_inherited)
     }
@@ -91,7 +92,7 @@ impl Evaluation {
         self.with(|severity| severity == Severity::Settling).next().is_some()
     }
 
-    /// Whether any check is waiting for more.
+    /// Whether any check is waiting for more evidence or time.
     pub fn is_waiting(&self) -> bool {
         self.with(|severity| severity.is_undecided() || severity == Severity::Unknown).next().is_some()
     }

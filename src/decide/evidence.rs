@@ -18,10 +18,10 @@ use crate::model::workload_state::WorkloadState;
 use crate::sampling::tally::Tally;
 use crate::sampling::timeline::Timeline;
 
-/// A version has left once it has missed this many replies that would have been its share.
+/// A version has left once its share predicts this many replies and none has come.
 const MISSED_REPLIES: f64 = 20.0;
 
-/// A target, for as long as it is probed.
+/// A target and its workload's state, kept for as long as it is probed.
 #[derive(Debug)]
 pub struct Target {
     pub spec: Arc<TargetSpec>,
@@ -39,21 +39,22 @@ pub struct Evidence<'a> {
     pub timeline: &'a Timeline,
     /// Every sample, whether or not a split was tested on it.
     pub samples: &'a SampleCounts,
-    /// One for each source of expected splits.
+    /// One tracker for each source of expected splits.
     pub splits: &'a [SplitTracker],
-    /// The changes of the route's weights, if there is one.
+    /// The changes of the route's weights. Empty with no route.
     pub shifts: &'a Shifts,
     pub phases: &'a Phases,
-    /// Empty in a window, and where a split or a workload shows how far the release is.
+    /// Recent shares. Empty for a monitor's window, and where a split or a workload shows the release's
+    /// progress.
     pub mix: &'a Mix,
     pub workload_state: &'a WorkloadState,
-    /// All that are probed, this one included.
+    /// Every target that is probed, this one included.
     pub targets: &'a Targets,
     pub period: Period,
-    /// Whether it is in a set, and nothing about it has changed or failed in the period.
+    /// Whether the target is in a set, and nothing about it has changed or failed in the period.
     pub is_idle: bool,
     pub epoch: Epoch,
-    /// The present or, once sending has stopped, the moment at which it did.
+    /// The current time or, once sending has stopped, the time at which it stopped.
     pub now: Moment,
 }
 
@@ -65,7 +66,7 @@ impl Evidence<'_> {
         tested.or_else(|| Some(tracker.source.expectation(self.workload_state)?.split))
     }
 
-    /// The samples that were tested against [`Self::shown_split`] or, without any, all.
+    /// The samples that were tested against [`Self::shown_split`], or all samples if none were.
     pub fn shown_samples(&self) -> &SampleCounts {
         let tested = self.shown_tracker().and_then(SplitTracker::test).map(|test| &test.counts);
         tested.filter(|counts| counts.samples > 0).unwrap_or(self.samples)
@@ -88,33 +89,34 @@ impl Evidence<'_> {
         let since = self.timeline.replies_after(totals.span.last);
         let share =
             totals.latencies.count() as f64 / self.tally.replies().saturating_sub(since).max(1) as f64;
-        // A long rotation passes a version by for many replies, but not for long.
+        // A round robin over many pods can skip a version for many replies, so require some time to pass too.
         since as f64 * share >= MISSED_REPLIES && self.now.since(totals.span.last) > LONGEST_SILENCE
     }
 
-    /// One that has failed, or else the first.
+    /// The first tracker that has failed, or else the first tracker.
     fn shown_tracker(&self) -> Option<&SplitTracker> {
         self.splits.iter().find(|tracker| tracker.has_failed).or(self.splits.first())
     }
 }
 
-/// The time that the verdict is about.
+/// The period that a verdict covers.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Period {
     pub start: Moment,
     pub command_started: Option<Moment>,
-    /// When the command ended well or, without one, the period began.
+    /// When the command succeeded or, with no command, when the period began.
     pub judged_since: Option<Moment>,
-    /// The good replies before `judged_since`, which say nothing about the time after it.
+    /// The number of good replies before `judged_since`. They do not count towards a pass.
     pub earlier_replies: u64,
-    /// When a controller last began a step, which starts the time to settle again.
+    /// When a controller last began a step. Each step restarts `--settle`.
     pub progressed_at: Moment,
     pub settle: Duration,
     /// How long traffic must be watched once it has settled.
     pub duration: Duration,
-    /// The period lasts at least until then, whatever its limits show, so a slow spell may yet be diluted.
+    /// The earliest that the period can end, whatever its limits show. Until then a slow period may still
+    /// average out.
     pub earliest_end: Moment,
-    /// `None` again if the rollout turns out not to be over.
+    /// When traffic settled. Reset to `None` if the rollout turns out not to be over.
     pub settled_at: Option<Moment>,
     /// The `--timeout`, once it has run out.
     pub expired_timeout: Option<Duration>,
@@ -123,24 +125,25 @@ pub struct Period {
 }
 
 impl Period {
-    /// Whether the traffic at the start may differ from that which is to be judged.
+    /// Whether the period starts with a rollout, so that early traffic may differ from what is judged.
     pub fn has_rollout(&self) -> bool {
         self.command_started.is_some() || !self.settle.is_zero()
     }
 
-    /// When the time to settle runs out.
+    /// When `--settle` runs out.
     pub fn settle_deadline(&self) -> Option<Moment> {
         Some(self.judged_since?.max(self.progressed_at) + self.settle)
     }
 
-    /// Whether something that has been unfinished since then has had all of its time to settle.
+    /// Whether something that has been unfinished since `unfinished_since` has used up `--settle`.
     pub fn has_stalled(&self, unfinished_since: Moment, now: Moment) -> bool {
-        // What begins after the rollout, such as a pod that an autoscaler adds, gets its own time.
+        // Something that begins after the rollout, such as a pod that an autoscaler adds, gets a full
+        // `--settle` too.
         let since = self.judged_since.map(|since| since.max(unfinished_since));
         !self.settle.is_zero() && since.is_some_and(|since| now >= since + self.settle)
     }
 
-    /// Whether `duration` has passed since traffic settled, or since it should have.
+    /// Whether `duration` has passed since traffic settled or, if earlier, since the settle deadline.
     pub fn has_lasted(&self, now: Moment) -> bool {
         self.settle_deadline()
             .is_some_and(|deadline| now >= self.settled_at.unwrap_or(deadline).min(deadline) + self.duration)

@@ -1,4 +1,4 @@
-//! Says at the start when the evidence for a pass cannot arrive in the time allowed.
+//! Warns at the start if the evidence for a pass cannot arrive in the time allowed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::model::wording::{count, duration, millis, some_of};
 use crate::report::grouping::grouped;
 use crate::sampling::pool;
 
-/// Estimates are rough, so a pass is out of reach only where it takes this many times the time allowed.
+/// Estimates are rough, so a pass counts as impossible only if it needs this many times the time allowed.
 const BEYOND_ANY_LUCK: f64 = 2.0;
 
 pub fn of_steps(plan: &Plan) -> Vec<String> {
@@ -31,11 +31,11 @@ enum Outlook {
 }
 
 impl Outlook {
-    /// What an estimate of `seconds` for this load may come to.
+    /// Adjusts an estimate of `seconds` to this outlook.
     fn time(self, seconds: f64, load: &Load) -> f64 {
         match self {
             Self::Likely => seconds,
-            // Where connections are short, a sample may hold several replies.
+            // When new connections are the bottleneck, a sample may contain several replies.
             Self::Best => {
                 seconds * pool::evidence_rate(load) / load.rate.unwrap_or(f64::INFINITY) / BEYOND_ANY_LUCK
             }
@@ -53,7 +53,7 @@ fn shortfalls_of_steps(plan: &Plan, outlook: Outlook) -> Vec<String> {
     warnings.collect()
 }
 
-/// Callers may ask about any split, so a window too small for the easiest one is named too.
+/// Callers may ask about any split, so this also warns if the window is too small for the easiest one.
 pub fn of_window(plan: &Plan) -> Vec<String> {
     let mut warnings = by_request(plan, &plan.steps[0], plan.window, "--window", Outlook::Likely);
     let labelled =
@@ -78,14 +78,14 @@ pub fn of_window(plan: &Plan) -> Vec<String> {
     warnings
 }
 
-/// How long each limit of the step will take, a sentence each.
+/// One sentence for each of the step's limits, saying how long it will take to show.
 pub fn times(plan: &Plan, step: &Step) -> Vec<String> {
     let splits: Vec<&Split> = plan.targets.iter().filter_map(|target| target.split_in(step)).collect();
     let estimates = lightest(&plan.targets).map(|load| cost::estimates(step, &splits, &load));
     estimates.iter().flatten().map(ToString::to_string).collect()
 }
 
-/// Each of a scenario's requests has its own rate, and may have its own split.
+/// Checks each of a scenario's requests separately, since each has its own rate and may have its own split.
 fn by_request(plan: &Plan, step: &Step, allowed: Duration, flag: &str, outlook: Outlook) -> Vec<String> {
     let targets = plan.targets.iter().map(|target| (&target.id.request, target));
     let warnings = grouped(targets).into_iter().flat_map(|(request, targets)| {
@@ -148,13 +148,13 @@ fn shortfalls(
     too_few_requests.map_or_else(|| warnings.collect(), |warning| vec![warning])
 }
 
-/// The flag that holds evidence back. Raising the other would change nothing.
+/// The flag that limits the rate of evidence. Raising the other one would not help.
 fn bottleneck(load: &Load) -> &'static str {
     let at_any_rate = pool::evidence_rate(&Load { rate: None, ..*load });
     if pool::evidence_rate(load) < at_any_rate { "--rate" } else { "--connect-rate" }
 }
 
-/// The load of the probe whose evidence comes slowest.
+/// The load of the target that gathers evidence most slowly.
 fn lightest<'a>(targets: impl IntoIterator<Item = &'a Arc<TargetSpec>>) -> Option<Load> {
     let loads = targets.into_iter().map(|target| target.load);
     loads.min_by(|a, b| pool::evidence_rate(a).total_cmp(&pool::evidence_rate(b)))

@@ -1,4 +1,4 @@
-//! What a check has to say about a cluster. A cluster passes when nothing but warnings is said.
+//! A check's result for a cluster. A cluster passes when all its findings are warnings.
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -12,15 +12,15 @@ pub enum Severity {
     Settling,
     /// More evidence or time is needed.
     Pending,
-    /// Something cannot be seen just now, and is waited for.
+    /// Some state cannot be read just now, so the verdict waits for it.
     Unknown,
     /// Fails as things stand, but more traffic could change that.
     Failing,
     /// No further traffic can lead to a pass, through no fault of the cluster.
     Inconclusive,
-    /// Fails for good, though only on how the expectation is spelt. The release is not shown to be bad.
+    /// A final failure, but only of the expected label's spelling. The release is not shown to be bad.
     Misspelt,
-    /// No further traffic can lead to a pass.
+    /// A final failure: no further traffic can lead to a pass.
     Failed,
 }
 
@@ -37,7 +37,7 @@ impl Severity {
         matches!(self, Self::Inconclusive | Self::Misspelt | Self::Failed)
     }
 
-    /// Whether it only says that the verdict is not in yet, which any other reason makes moot.
+    /// Whether this only means "no verdict yet". Such a reason is hidden when there is a decisive one.
     pub fn is_undecided(self) -> bool {
         matches!(self, Self::Settling | Self::Pending)
     }
@@ -50,8 +50,8 @@ impl Severity {
 #[derive(Clone)]
 pub struct Finding {
     pub severity: Severity,
-    /// A check's own enum, which stays data until a report is written.
+    /// A check's own enum. It is formatted only when a report is written.
     pub reason: Rc<dyn Display>,
-    /// Whether it is the fault of the release before, which this one cures.
+    /// Whether the previous release is at fault, and this one fixes it.
     pub is_inherited: bool,
 }

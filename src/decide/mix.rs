@@ -12,7 +12,7 @@ use crate::sampling::batch::Sample;
 use crate::stats::{self, Observations};
 
 const SLOT: Duration = Duration::from_millis(500);
-/// The fewest sampled replies on each side of a change.
+/// Detecting a change takes at least this many sampled replies on each side of it.
 const FEWEST_REPLIES: u64 = 32;
 
 /// Sampled replies by version.
@@ -21,9 +21,9 @@ pub type Counts = BTreeMap<Name, u64>;
 #[derive(Clone, Debug, Default)]
 pub struct Mix {
     labels: Vec<Name>,
-    /// Each with its start, and a count for each of the `labels` known by then.
+    /// Each slot's start, and its count for each of the `labels` known by then.
     slots: VecDeque<(Moment, Vec<u32>)>,
-    /// The traffic before the command, where only traffic can show when the release is over.
+    /// The traffic before the command. Set only if nothing but traffic can show when the release is over.
     pub before: Option<Counts>,
 }
 
@@ -56,7 +56,7 @@ impl Mix {
     pub fn has_moved_since(&self, since: Moment) -> bool {
         let size = |counts: &[u32]| counts.iter().copied().map(u64::from).sum::<u64>();
         let all: u64 = self.since(since).map(size).sum();
-        // A rotation over many pods looks like a change in any short stretch.
+        // A round robin over many pods looks like a change over any short interval, so require long ones.
         let least = (all / 3).clamp(FEWEST_REPLIES, LEAST_REPLIES);
         let has_moved = |place| {
             let all_own: u64 = self.since(since).map(|counts| count(counts, place)).sum();
@@ -84,7 +84,7 @@ fn count(counts: &[u32], place: usize) -> u64 {
     counts.get(place).copied().unwrap_or(0).into()
 }
 
-/// Each share is a version's replies, and all replies.
+/// Each argument is one version's replies, and the total replies.
 fn differs(one: (u64, u64), other: (u64, u64)) -> bool {
     let [one, other] = [one, other].map(|(own, all)| Observations::of_coin(own, all - own));
     stats::has_changed(&one, &other)

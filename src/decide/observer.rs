@@ -1,4 +1,5 @@
-//! What the outside world reports to: a gate that ends in one verdict, or a monitor that goes on.
+//! The interface that receives traffic and cluster events. A gate ends in one verdict; a monitor keeps
+//! running.
 
 use std::sync::Arc;
 
@@ -9,14 +10,14 @@ use crate::report;
 use crate::sampling::batch::Batch;
 use crate::sampling::demand::{Demand, Stage};
 
-/// Batches and events of a target that has not been added, or has been removed, are ignored.
+/// Batches and events are ignored for a target that has not been added, or has been removed.
 pub trait Observer {
     fn add_target(&mut self, spec: Arc<TargetSpec>, now: Moment);
 
-    /// For a target that is still the same workload and request, and is now reached another way.
+    /// Replaces the spec of a target that keeps its workload and request, as when its route changes.
     fn replace_target(&mut self, spec: Arc<TargetSpec>, now: Moment);
 
-    /// The targets of the set were as told until `known_until`, but for those `left_out`.
+    /// Reports that the set's targets are up to date as of `known_until`, and which workloads are `left_out`.
     fn on_selection(&mut self, _left_out: Vec<LeftOut>, _known_until: Moment) {}
 
     fn remove_target(&mut self, id: &TargetId, now: Moment);
@@ -31,6 +32,6 @@ pub trait Observer {
         Stage::NoCommand
     }
 
-    /// Every target as it stands. One whose verdict is not in yet is inconclusive.
+    /// The current report of every target. A target with no verdict yet is inconclusive.
     fn snapshot(&self, now: Moment) -> Vec<report::Cluster>;
 }

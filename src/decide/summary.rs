@@ -91,7 +91,7 @@ pub fn of(evidence: &Evidence<'_>, evaluation: &Evaluation) -> report::Cluster {
     }
 }
 
-/// A time in which requests only hung counts where `--max-outage` judges it.
+/// The longest outage. With `--max-outage`, a period in which requests only hung counts too.
 fn longest_outage(Evidence { criteria, tally, timeline, .. }: &Evidence<'_>) -> Duration {
     let stall = criteria.max_outage.map(|_| tally.longest_stall());
     timeline.outages.longest.map(|outage| outage.length()).max(stall).unwrap_or_default()
@@ -124,7 +124,7 @@ struct Shares<'a> {
 }
 
 impl Shares<'_> {
-    /// Those that answered, and those that the expectation names.
+    /// The labels that answered, and those that the expectation names.
     fn labels(&self, tally: &Tally, mut slowdowns: Slowdowns) -> BTreeMap<String, report::Label> {
         let none = Latencies::default();
         let names: BTreeSet<&Name> =
@@ -146,7 +146,7 @@ impl Shares<'_> {
 
     fn of(&self, group: &Group) -> report::Share {
         let shares = self.samples.of(group);
-        // A label that `*` stands for has no share of its own to meet.
+        // A label that falls under `*` has no expected share of its own.
         let is_part_of_rest = |split: &Split| match group {
             Group::Label(label) => split.group_of(label) == Group::Rest && !split.forbids(label),
             Group::Rest => false,

@@ -17,7 +17,7 @@ use crate::sampling::tally::Tally;
 use crate::sampling::timeline::Timeline;
 
 impl Target {
-    /// For a workload that comes during the run, whose first revision is a new one.
+    /// Creates a target that is added during the run. Its first revision counts as a new one.
     pub fn arriving(spec: Arc<TargetSpec>, now: Moment) -> Self {
         let mut target = Self::new(spec, now);
         if target.spec.terms.deploys_anyway && now > Moment::ZERO {
@@ -28,14 +28,15 @@ impl Target {
         target
     }
 
-    /// Takes what replies say of the pods' versions. Returns whether a stretch of constant ready pods ends here.
+    /// Learns the pods' versions from replies. Returns whether that ends an interval of constant ready pods.
     pub fn learn(&mut self, batch: &Batch, now: Moment) -> bool {
         let (state, labels) = (&mut self.workload_state, batch.labels.iter().map(|replies| &replies.label));
         state.first_label = state.first_label.take().or_else(|| labels.clone().next().cloned());
         state.learn(batch.labels_by_pod(), now) | state.learn_versions(labels, now)
     }
 
-    /// Returns whether the workload is now reached another way. Where the old way leads then no longer matters.
+    /// Replaces the spec, and returns whether the URL changed. If so, a diversion of the old route is
+    /// forgotten.
     pub fn take_spec(&mut self, spec: Arc<TargetSpec>) -> bool {
         let is_another_way = self.spec.cluster.url != spec.cluster.url;
         self.workload_state.diversion.take_if(|_| is_another_way);
@@ -58,7 +59,7 @@ impl Target {
             || state.diversion.as_ref().is_some_and(|(_, ended)| *ended > since)
     }
 
-    /// With nothing known yet.
+    /// Creates a target with nothing known about its workload yet.
     pub fn new(spec: Arc<TargetSpec>, started: Moment) -> Self {
         let TargetSpec { cluster, request, .. } = &*spec;
         let by_replies = cluster.kubernetes.as_ref().is_some_and(|own| own.version == PodVersion::Replies);
@@ -68,7 +69,7 @@ impl Target {
     }
 }
 
-/// One target's traffic in one period. The gate keeps it for a whole step, and the monitor fills it from a window.
+/// One target's traffic in one period: a whole step for the gate, or a window for the monitor.
 #[derive(Clone)]
 pub struct TargetState {
     pub id: TargetId,
@@ -86,7 +87,7 @@ pub struct TargetState {
 }
 
 impl TargetState {
-    /// `targets` must hold this one.
+    /// `targets` must contain this target.
     pub fn evidence<'a>(&'a self, targets: &'a Targets, now: Moment) -> Evidence<'a> {
         let Target { spec, workload_state, .. } = &targets[&self.id];
         Evidence {

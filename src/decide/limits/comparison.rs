@@ -14,7 +14,7 @@ use crate::model::time::Moment;
 use crate::sampling::batch::Measurement;
 use crate::stats;
 
-/// A reply counts only if the other version answers within this.
+/// A reply is compared only if the other version answers within this time.
 const LONGEST_GAP: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
@@ -29,9 +29,9 @@ pub struct Comparisons {
 pub struct Comparison {
     pub own: Latencies,
     pub baseline: Latencies,
-    /// They name no version, so each bound counts them as is worst for it.
+    /// Time-outs name no version, so each bound assumes the worst case for them.
     pub timeouts: u64,
-    /// Since the last change of side.
+    /// Measurements that wait for a reply from the other side before they count.
     waiting: VecDeque<(Moment, Side, u32)>,
 }
 
@@ -42,7 +42,7 @@ enum Side {
     Unknown,
 }
 
-/// Where a quantile is shown to lie.
+/// A confidence interval for a quantile.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
     pub lower: Duration,
@@ -77,7 +77,7 @@ impl Comparison {
     fn record(&mut self, measurement: &Measurement, side: Side) {
         while self.waiting.pop_front_if(|(sent, ..)| *sent + LONGEST_GAP < measurement.sent).is_some() {}
         let waiting_side = self.waiting.iter().map(|(_, side, _)| *side).find(|&side| side != Side::Unknown);
-        // A version that only times out never answers beside the baseline, and must not drop out of sight.
+        // Count the time-out now. A version that only times out would otherwise never be compared.
         if side == Side::Unknown && waiting_side != Some(Side::Own) {
             self.timeouts += 1;
             return;
@@ -100,7 +100,7 @@ impl Comparison {
         self.own.quantile(quantile).zip(self.baseline.quantile(quantile))
     }
 
-    /// Bounds for the version, and for the baseline. Any one of each are right together but for `alpha`.
+    /// Bounds for the version and for the baseline. A pair of ends, one from each, holds at `1 - alpha`.
     pub fn bounds(&self, quantile: f64, alpha: f64) -> [Bounds; 2] {
         [&self.own, &self.baseline].map(|times| {
             let count = times.count();
@@ -126,7 +126,7 @@ impl Comparison {
         own.is_beyond(limit, baseline)
     }
 
-    /// How many of the version's replies took longer than the limit allows, wherever within its bounds the baseline lies.
+    /// How many of the version's replies exceed the limit, even with the baseline at its upper bound.
     pub fn beyond(&self, limit: &SlowdownLimit, alpha: f64) -> Rate {
         let [_, baseline] = self.bounds(limit.quantile, alpha);
         let slow = baseline.upper.map_or(0, |upper| self.own.count_above(limit.allowed(upper)).0);
@@ -134,7 +134,7 @@ impl Comparison {
         Rate { all: count, measured: count }
     }
 
-    /// How many times as long as the baseline the version takes, at least and at most.
+    /// A confidence interval for the ratio of the version's quantile to the baseline's.
     pub fn ratio_interval(&self, quantile: f64, alpha: f64) -> Option<(f64, f64)> {
         let [own, baseline] = self.bounds(quantile, alpha);
         let (lower, upper) =
@@ -144,7 +144,7 @@ impl Comparison {
 }
 
 impl Bounds {
-    /// Whether this is slower than `limit` allows, wherever within their bounds the two lie.
+    /// Whether this lower bound exceeds what `limit` allows over the upper bound of `other`.
     pub fn is_beyond(self, limit: &SlowdownLimit, other: Self) -> bool {
         other.upper.is_some_and(|upper| self.lower > limit.allowed(upper))
     }

@@ -1,4 +1,4 @@
-//! About how long each limit takes to show, for a release that is well within it.
+//! Estimates how long each limit takes to show, for a release that is well within it.
 
 use std::fmt;
 
@@ -12,25 +12,26 @@ use crate::model::wording::{count, millis, round_percent};
 use crate::sampling::pool;
 use crate::stats;
 
-/// The spread of the logarithm of latency that is assumed: a p99 of 2.5 times the median.
+/// The assumed standard deviation of log latency. It gives a p99 of 2.5 times the median.
 const SPREAD: f64 = 0.4;
-/// What looking at any time, with several stakes, costs a quantile's bound, in natural logarithms.
+/// The extra evidence (in nats) that a quantile's bound needs for sequential testing with several stakes.
 const COST_OF_MIXING: f64 = 3.0;
-/// The share that is assumed for a version that is compared, where no split is expected.
+/// The share assumed for the compared version when no split is expected.
 pub const ASSUMED_SHARE: f64 = 0.1;
 
 pub struct Estimate {
-    /// As typed.
+    /// The limit as a flag, such as `--max-error-rate 0.5%`.
     limit: String,
-    /// Of the rarest version.
+    /// The share of the rarest version.
     share: f64,
     assumption: &'static str,
     requests: f64,
     pub seconds: f64,
-    /// Whether there is no pass without it.
+    /// Whether a pass really needs this long. Otherwise the estimate is a worst case.
     pub is_binding: bool,
 }
 
+///
 /// `--max-error-rate 0.5% takes about 2m14s (13,400 requests) for a version with 10% of the traffic and no errors`
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -75,7 +76,7 @@ pub fn estimates(step: &Step, splits: &[&Split], load: &Load) -> Vec<Estimate> {
         let needed = stats::replies_to_bound(limit.quantile, alpha) as f64 / share;
         estimate(format!("--max-latency {limit}"), "no reply beyond it", needed.max(of_least_watch), true)
     });
-    // An allowance may count for anything or nothing, so it is left out, and the estimate is the worst case.
+    // An absolute allowance may help much or not at all, so ignore it and estimate the worst case.
     let slowdowns =
         criteria.slowdown_limits.iter().filter(|limit| limit.relative > 0.0 && share < 1.0).map(|limit| {
             let needed = to_compare(limit, share.min(0.5), alpha);
@@ -89,7 +90,7 @@ pub fn estimates(step: &Step, splits: &[&Split], load: &Load) -> Vec<Estimate> {
     errors.into_iter().chain(latencies).chain(slowdowns).collect()
 }
 
-/// The measurements at which the bounds of two equal log-normal versions, together, are as wide as the limit.
+/// The measurements needed until the bounds of two equal log-normal versions together fit within the limit.
 fn to_compare(limit: &SlowdownLimit, share: f64, alpha: f64) -> f64 {
     let (normal, quantile) = (Normal::standard(), limit.quantile);
     let standard_error =

@@ -1,4 +1,4 @@
-//! Bad requests among all.
+//! A count of bad requests out of a total.
 
 use crate::stats::Observations;
 
@@ -13,7 +13,7 @@ impl Count {
         self.bad as f64 / self.total.max(1) as f64
     }
 
-    /// With `more` bad ones.
+    /// Adds `more` bad requests.
     pub fn and(self, more: u64) -> Self {
         Self { bad: self.bad + more, total: self.total + more }
     }
@@ -22,7 +22,7 @@ impl Count {
         Observations::of_coin(self.bad, self.total.saturating_sub(self.bad))
     }
 
-    /// Counts the items for which `is_bad` has an answer.
+    /// Counts `items`, skipping those for which `is_bad` returns `None`.
     pub fn of<T>(items: &[T], is_bad: impl Fn(&T) -> Option<bool>) -> Self {
         let add =
             |count: Self, is_bad: bool| Self { bad: count.bad + u64::from(is_bad), total: count.total + 1 };

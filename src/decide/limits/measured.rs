@@ -15,7 +15,7 @@ use crate::sampling::overflow::place_in;
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
     pub labels: BTreeMap<Name, LabelMeasured>,
-    /// All of them, whether or not they name a version.
+    /// All errors, whether or not they name a version.
     pub errors: KindCounts,
     pub count: u64,
     pub sent: Option<Span>,
@@ -24,7 +24,7 @@ pub struct Measured {
 #[derive(Clone, Debug, Default)]
 pub struct LabelMeasured {
     pub latencies: Latencies,
-    /// The same replies, timed from when their request was written.
+    /// The same replies as `latencies`, timed from when the request was written.
     pub service_times: Latencies,
     pub errors: KindCounts,
     sent: Option<Span>,
@@ -60,7 +60,7 @@ impl Measured {
         }
     }
 
-    /// The errors of those kinds that name no version, among all measurements.
+    /// The errors that name no version, out of all measurements. `counts` selects the kinds.
     pub fn unnamed_errors(&self, counts: impl Fn(Kind) -> bool) -> Count {
         let counted = |errors: &KindCounts| -> u64 {
             errors.seen().filter(|&(kind, _)| counts(kind)).map(|(_, count)| count).sum()
@@ -69,7 +69,7 @@ impl Measured {
         Count { bad: counted(&self.errors) - named, total: self.count }
     }
 
-    /// From the first measurement to the last, of one version or, for `None`, of the cluster.
+    /// The time from the first measurement to the last, for one version or, with `None`, for the cluster.
     pub fn length(&self, label: Option<&Name>) -> Duration {
         let sent = label.map_or(self.sent, |label| self.labels.get(label)?.sent);
         sent.map_or(Duration::ZERO, Span::length)

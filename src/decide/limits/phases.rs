@@ -10,7 +10,7 @@ use crate::model::time::Moment;
 use crate::sampling::batch::{Batch, Measurement};
 use crate::sampling::tally::Tally;
 
-/// Two for each of the latest steps that had a canary.
+/// Each earlier step with a canary adds up to two comparisons. The latest are kept.
 const MOST_EARLIER_COMPARISONS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
@@ -22,21 +22,22 @@ pub struct Phase {
 
 #[derive(Clone, Debug, Default)]
 pub struct Phases {
-    /// What the release is compared with: the traffic before the command or, without one, before a second version.
+    /// What the release is compared with: the traffic before the command or, without one, before a second
+    /// version.
     pub before: Measured,
     /// What earlier steps measured of each version beside its baseline.
     pub earlier_comparisons: Vec<Comparisons>,
-    /// From the start of the command until traffic has settled.
+    /// The traffic from the start of the command until traffic has settled.
     pub rollout: Phase,
     pub settled: Phase,
-    /// Both, and what came before the command.
+    /// All measurements: before the command, in the rollout, and settled.
     pub whole: Measured,
     pub settled_comparisons: Comparisons,
     pub whole_comparisons: Comparisons,
     pub baseline: Option<Name>,
     /// How many clusters are judged together.
     pub clusters: usize,
-    /// For how long settled traffic can be gathered.
+    /// How long settled traffic can be collected.
     pub time_allowed: Duration,
     settled_since: Option<Moment>,
     /// The last settled measurements, in the order of sending.
@@ -48,7 +49,7 @@ impl Phases {
         Self { clusters, time_allowed, ..Self::default() }
     }
 
-    /// For a window, all of which counts as settled.
+    /// Fills in a monitor's window, all of which counts as settled.
     pub fn with_settled<'a>(
         mut self,
         tally: Tally,
@@ -67,7 +68,8 @@ impl Phases {
         }
     }
 
-    /// Takes over what the step before this one has seen. A step with no command goes on judging that step's release.
+    /// Carries over what the previous step observed. A step with no command keeps judging that step's
+    /// release.
     pub fn follow(&mut self, earlier: &Self, has_command: bool) {
         self.before = if has_command { earlier.settled.measured.clone() } else { earlier.before.clone() };
         self.earlier_comparisons.clone_from(&earlier.earlier_comparisons);
@@ -84,7 +86,7 @@ impl Phases {
         &self.latest[self.latest.partition_point(|measurement| measurement.sent < since)..]
     }
 
-    /// Comparisons begin afresh when the baseline becomes known.
+    /// Sets the baseline. A new baseline restarts the comparisons.
     pub fn compare_with(&mut self, baseline: Option<&Name>) {
         if self.baseline.as_ref() != baseline {
             self.baseline = baseline.cloned();
@@ -93,7 +95,8 @@ impl Phases {
         }
     }
 
-    /// What had seemed settled before `since` was part of the rollout after all.
+    /// Sets when traffic settled. If that time changes, the traffic counted as settled so far moves to the
+    /// rollout.
     pub fn settle_from(&mut self, since: Option<Moment>) {
         if std::mem::replace(&mut self.settled_since, since) != since {
             let unsettled = std::mem::take(&mut self.settled);
@@ -104,7 +107,7 @@ impl Phases {
         }
     }
 
-    /// `began` is when the rollout did, if it has.
+    /// `began` is when the rollout began, if it has.
     pub fn record_measurements(&mut self, batch: &Batch, began: Option<Moment>) {
         for measurement in &batch.measurements {
             self.whole.record(measurement);
@@ -118,7 +121,7 @@ impl Phases {
         }
     }
 
-    /// Needed only where there is a limit to judge.
+    /// Records all of the batch's requests. This is needed only if there is a limit to judge.
     pub fn record_requests(&mut self, batch: &Batch, began: Option<Moment>) {
         self.latest.drain(..self.latest.len() - self.latest(LEAST_WATCH).len());
         let settled = batch
@@ -127,7 +130,7 @@ impl Phases {
             .filter(|measurement| self.settled_since.is_some_and(|since| measurement.sent >= since));
         self.latest.extend(settled.cloned());
         for replies in &batch.labels {
-            // A hang that began just before the command is the rollout's too.
+            // A request that was sent just before the command but ended after it counts for the rollout too.
             let began = began.filter(|&began| replies.span.last >= began).map(|_| Moment::ZERO);
             self.phase(replies.sent.first, began)
                 .into_iter()

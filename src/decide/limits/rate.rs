@@ -1,7 +1,8 @@
-//! How often requests are bad, be that failed or too slow.
+//! The rate of bad requests, meaning failed or too slow.
 //!
-//! Requests on one connection may all meet the same pod, so only measurements can carry the promise. But
-//! they never use an old connection, so a verdict needs the test on all requests to agree.
+//! Requests on one connection may all reach the same pod, so only measurements are independent enough for the
+//! stated confidence. But measurements never use an old connection, so the test on all requests must agree
+//! too.
 
 use super::count::Count;
 use super::measured::Measured;
@@ -16,7 +17,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// The errors of one label or, for `None`, of the cluster. Those of `allowed` kinds are left out.
+    /// The error rate of one label or, with `None`, of the cluster. Errors of `allowed` kinds are left out.
     pub fn of_errors(tally: &Tally, measured: &Measured, label: Option<&str>, allowed: &[Kind]) -> Self {
         let count =
             |good: u64, errors: KindCounts| Count { bad: 0, total: good }.and(errors.total_without(allowed));
@@ -35,7 +36,7 @@ impl Rate {
         }
     }
 
-    /// With `times` as many requests again, all of them good.
+    /// The rate after adding `times` as many requests again, all of them good.
     pub fn diluted(self, times: f64) -> Self {
         let [all, measured] = [self.all, self.measured].map(|Count { bad, total }| Count {
             bad,
@@ -56,7 +57,7 @@ impl Rate {
         self.both().all(|observations| observations.show_inside(band, alpha))
     }
 
-    /// The rates that either test leaves open.
+    /// The smallest interval that covers the confidence intervals of both tests.
     pub fn interval(self, band: Band, alpha: f64) -> Option<(f64, f64)> {
         let intervals = self.both().filter_map(|observations| observations.interval_for(band, alpha));
         intervals.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))

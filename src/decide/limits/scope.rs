@@ -1,4 +1,4 @@
-//! Which versions a limit binds, and how surely and how soon it may be decided.
+//! Which versions a limit applies to, and at what confidence and how soon it may be decided.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::model::wording::duration;
 use crate::sampling::batch::Measurement;
 use crate::sampling::pool;
 
-/// A rotation over slow and fast pods looks far off until it has gone round a few times.
+/// A round robin over slow and fast pods gives skewed results until it has gone round a few times.
 pub const LEAST_MEASUREMENTS: u64 = 240;
 const LEAST_MEASUREMENTS_PER_POD: u64 = 4;
 
@@ -31,9 +31,9 @@ pub struct Scope<'a> {
     /// The versions that the step ends with.
     pub labels: Vec<&'a Name>,
     pub pass_alpha: f64,
-    /// For one test of one limit.
+    /// The alpha for a false failure in one test of one limit.
     pub fail_alpha: f64,
-    /// What a broken limit means. While versions still come and go, the one that broke it may leave.
+    /// The severity of a broken limit. It is not final while versions change, as the bad one may leave.
     pub failure: Severity,
 
     least_measurements: u64,
@@ -53,7 +53,7 @@ impl<'a> Scope<'a> {
         let is_certain = !period.has_rollout()
             || period.has_lasted(now)
             || (!splits.is_empty() && period.settled_at.is_some());
-        // Without a split, only its silence shows that a version has left, and that takes time.
+        // Without a split, only silence shows that a version has left, and that takes time.
         let is_too_soon = period.has_rollout()
             && split.is_none()
             && period.settled_at.is_some_and(|at| now < at + LONGEST_SILENCE * 2);
@@ -69,7 +69,7 @@ impl<'a> Scope<'a> {
         let least = LEAST_MEASUREMENTS.max(tally.pods.len() as u64 * LEAST_MEASUREMENTS_PER_POD);
         Self {
             labels: seen.into_iter().filter(stays).collect(),
-            // The last replies can overturn a pass by breaking a limit, but not by the ups and downs of chance.
+            // The last replies can overturn a pass by breaking a limit, but not through random fluctuation.
             pass_alpha: if period.has_stopped_on_a_pass { 1.0 } else { criteria.alpha() },
             fail_alpha: criteria.fail_alpha() / tests.max(1) as f64,
             failure,
@@ -78,8 +78,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Whether a rate that was gathered over `length` would be shown above the limit even if every
-    /// request in the rest of the step were good. Until then, it may be a spell that the step dilutes.
+    /// Whether a rate measured over `length` would be shown above the limit even if all the step's remaining
+    /// requests were good. If not, it may be a bad period that averages out.
     pub fn stays_above(&self, rate: Rate, length: Duration, limit: f64) -> bool {
         let times = if self.time_left.is_zero() { 0.0 } else { self.time_left.div_duration_f64(length) };
         rate.diluted(times).shows_above(limit, self.fail_alpha)
@@ -89,7 +89,7 @@ impl<'a> Scope<'a> {
         !self.time_left.is_zero()
     }
 
-    /// Whether there is enough to decide anything on.
+    /// Whether there are enough measurements to decide anything.
     pub fn can_judge(&self, measured: &Measured) -> bool {
         self.missing(measured) == 0
     }
@@ -98,7 +98,7 @@ impl<'a> Scope<'a> {
         self.least_measurements.saturating_sub(measured.count)
     }
 
-    /// Each version that a limit binds, and `None` for the cluster as a whole.
+    /// Each version that limits apply to, and `None` for the cluster as a whole.
     pub fn subjects(&self) -> impl Iterator<Item = Option<&Name>> {
         self.labels.iter().copied().map(Some).chain([None])
     }
@@ -108,7 +108,8 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Holds back a pass while the latest traffic by itself breaks the limit, so that old traffic cannot outvote it.
+/// Delays a pass while the latest traffic by itself breaks the limit, so that earlier good traffic cannot
+/// hide that.
 pub fn broken_lately(
     evidence: &Evidence<'_>,
     limit: String,
@@ -123,7 +124,7 @@ pub fn broken_lately(
     Some(Severity::Pending.because(BrokenLately(limit, broken)))
 }
 
-/// Holds back the pass of a limit on latency or on the error rate.
+/// Delays the pass of a latency or error rate limit until settled traffic has been watched for long enough.
 pub fn too_brief(Evidence { phases, .. }: &Evidence<'_>) -> Option<Finding> {
     let least = LEAST_WATCH.min(phases.time_allowed / 4);
     let sent = || phases.settled.tally.labels.values().map(|totals| totals.sent);

@@ -1,6 +1,8 @@
-//! Errors that name no version, such as an ingress's 502. They may all be a canary's, and break its limit unseen.
+//! Errors that name no version, such as an ingress's 502. They may all be a canary's, and break its limit
+//! unseen.
 //!
-//! The traffic before the release says how many of them are background. The rest are held against the rarest version.
+//! The traffic before the release gives their background rate. Any excess is attributed to the rarest
+//! version.
 
 use std::fmt;
 
@@ -14,15 +16,15 @@ use crate::model::failure::Kind;
 use crate::model::label::Name;
 use crate::model::wording::{count, percent};
 
-/// One version under one limit.
+/// The version that the errors are attributed to, and the limit that they may break.
 #[derive(Debug)]
 pub struct Suspect {
     pub label: Name,
-    /// Its own requests, as far as replies name it.
+    /// The requests whose replies name this version.
     pub own: Count,
-    /// The share of them that may be bad.
+    /// The share of its requests that may be bad.
     pub allowed: f64,
-    /// As a flag.
+    /// The limit as a flag, for messages.
     pub limit: String,
 }
 
@@ -53,7 +55,7 @@ impl fmt::Display for Reason {
     }
 }
 
-/// `counts` says which kinds of error the limit is about.
+/// `counts` selects the kinds of error that the limit covers.
 pub fn judge(
     evidence: &Evidence<'_>,
     scope: &Scope<'_>,
@@ -80,7 +82,7 @@ pub fn judge(
     Some(severity.because(Reason { suspect, before, settled, has_risen: severity != Severity::Warning }))
 }
 
-/// The chance that no more of all the errors fall `before`, if both have one rate.
+/// The p-value for a rise: the chance of so few errors falling `before`, if both periods have one rate.
 fn chance_of_so_few(before: Count, after: Count) -> f64 {
     let part = before.total as f64 / (before.total + after.total) as f64;
     Binomial::new(part, before.bad + after.bad).map_or(1.0, |errors| errors.cdf(before.bad))

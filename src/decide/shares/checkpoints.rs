@@ -1,24 +1,24 @@
-//! The counts as they were at earlier times, so that the traffic since each can be judged by itself.
+//! Snapshots of the counts at earlier times, so that the traffic since each can be judged by itself.
 
 use crate::model::time::Moment;
 use crate::stats::Observations;
 
-/// About how many checkpoints are kept each time that their age doubles.
+/// About how many checkpoints are kept for each doubling of age.
 const PER_DOUBLING: u64 = 4;
 
 #[derive(Clone, Debug)]
 pub struct Checkpoint {
-    /// From 1.
+    /// The checkpoint's sequence number, from 1.
     pub number: u64,
     pub at: Moment,
     pub replies: u64,
     /// How many pods had answered.
     pub pods: usize,
-    /// For each group that should get traffic, in the split's order.
+    /// The observations of each group that should get traffic, in the split's order.
     pub shares: Vec<Observations>,
 }
 
-/// Older ones are thinned out, so their number grows only with the logarithm of the run's length.
+/// Older checkpoints are thinned out, so their number grows only with the logarithm of the run's length.
 #[derive(Clone, Debug, Default)]
 pub struct Checkpoints(Vec<Checkpoint>);
 

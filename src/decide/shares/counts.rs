@@ -11,9 +11,9 @@ use crate::stats::{Observation, Observations};
 pub struct SampleCounts {
     pub samples: u64,
     pub replies: u64,
-    /// Every sample, by its size alone.
+    /// The sizes of all samples, recorded as observations with no hits.
     sizes: Observations,
-    /// Only the samples in which a group appears: in all others its share was 0.
+    /// Each group's observations, from only the samples in which it appears. In all others its share was 0.
     appearances: BTreeMap<Group, Observations>,
 }
 

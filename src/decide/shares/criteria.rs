@@ -1,15 +1,15 @@
-//! What one cluster's shares must be shown to be, and how surely.
+//! The bands that one cluster's shares must be shown to lie in, and at what confidence.
 
 use super::counts::SampleCounts;
 use crate::model::plan::Criteria;
 use crate::model::split::{Group, Split, Tolerance};
 use crate::stats::{self, Band, Observations};
 
-/// A rotation over many adjacent pods of one version looks wildly off until it has gone round a
-/// few times. So nothing is decided on fewer sampled replies than this, or than a few for each pod.
+/// The fewest sampled replies for any decision, in all and for each pod. A round robin over many adjacent
+/// pods of one version gives very skewed shares until it has gone round a few times.
 pub const LEAST_REPLIES: u64 = 360;
 const LEAST_REPLIES_PER_POD: u64 = 6;
-/// The same for a stretch that can only give a warning or put off a pass.
+/// The lower minimums for an interval that can only give a warning or delay a pass.
 const LEAST_REPLIES_IN_A_STRETCH: u64 = 64;
 const LEAST_REPLIES_PER_POD_IN_A_STRETCH: u64 = 3;
 
@@ -17,11 +17,11 @@ const PREVIEW_OF_ONE_VERSION: u64 = 60;
 const PREVIEW_OF_A_MIX: u64 = 240;
 /// How often the rarest label should appear in a preview.
 const PREVIEW_APPEARANCES: f64 = 3.0;
-/// Roughly what dividing the wealth among stakes costs, in natural logarithms.
+/// Roughly the extra evidence (in nats) needed because the betting test averages over several stakes.
 const COST_OF_MIXING: f64 = 0.2;
 /// A band's two edges must be cleared at the same time, which takes about this much longer than one.
 const COST_OF_TWO_EDGES: f64 = 1.3;
-/// What a likelihood ratio must pay for being looked at again and again, in natural logarithms.
+/// The extra evidence (in nats) that a likelihood-ratio test needs because it is repeated as samples arrive.
 const COST_OF_LOOKING: f64 = 2.0;
 
 pub fn least_replies(pods: usize) -> u64 {
@@ -32,7 +32,7 @@ pub fn least_replies_in_a_stretch(pods: usize) -> u64 {
     LEAST_REPLIES_IN_A_STRETCH.max(pods as u64 * LEAST_REPLIES_PER_POD_IN_A_STRETCH)
 }
 
-/// The `attempt`th of endless parts of a chance, from 1. They add up to all of it.
+/// Alpha spending: attempt `n`, counted from 1, gets `1 / (n(n + 1))` of alpha. The parts add up to 1.
 pub fn part_for_attempt(attempt: u64) -> f64 {
     1.0 / (attempt as f64 * (attempt as f64 + 1.0))
 }
@@ -42,19 +42,19 @@ pub fn band(tolerance: Tolerance, expected: f64) -> Band {
     Band { lower, expected, upper }
 }
 
-/// How close to a split, and how surely.
+/// The tolerance and the error probabilities for testing a split.
 #[derive(Clone, Copy, Debug)]
 pub struct Confidence {
     pub tolerance: Tolerance,
-    /// The accepted chance of a wrong pass. A step passes only if every edge of every cluster's
-    /// bands is cleared, so this is not divided among them.
+    /// The accepted chance of a false pass. A step passes only if every edge of every cluster's bands is
+    /// cleared, so this need not be divided among them.
     pass_alpha: f64,
-    /// The accepted chance of a wrong failure, which any one edge can cause.
+    /// The accepted chance of a false failure. Any one edge can cause that, so it is divided among them.
     fail_alpha: f64,
 }
 
 impl Confidence {
-    /// For one of `splits` that are judged together.
+    /// `splits` is the number of splits that share the alpha for false failures.
     pub fn new(criteria: &Criteria, splits: usize) -> Self {
         let fail_alpha = criteria.fail_alpha() / splits.max(1) as f64;
         Self { tolerance: criteria.tolerance, pass_alpha: criteria.alpha(), fail_alpha }
@@ -64,13 +64,14 @@ impl Confidence {
 /// What counts as one independent observation.
 #[derive(Clone, Copy)]
 pub enum Proof {
-    /// Exact behind any balancer, but slow to show anything in a few dozen connections.
+    /// Each connection. This is valid behind any balancer, but shows little in only a few dozen connections.
     ByConnection,
-    /// For stretches. Replies count for less by as much as their connections are seen to differ.
+    /// Each reply, discounted by the overdispersion between connections. Used for the traffic since a
+    /// checkpoint.
     ByReply,
 }
 
-/// Where methods take `shares`, those are as [`Self::shares_in`] gives them.
+/// A split and the confidence to test it at. Every `shares` argument is a result of [`Self::shares_in`].
 #[derive(Clone, Debug)]
 pub struct SplitCriteria {
     pub split: Split,
@@ -84,7 +85,7 @@ impl SplitCriteria {
         Self { split, tolerance, pass_alpha, fail_alpha }
     }
 
-    /// For the `attempt`th of any number of tries, from 1.
+    /// Scales both alphas by [`part_for_attempt`].
     pub fn for_attempt(self, attempt: u32) -> Self {
         let part = part_for_attempt(attempt.into());
         Self { pass_alpha: self.pass_alpha * part, fail_alpha: self.fail_alpha * part, ..self }
@@ -109,8 +110,8 @@ impl SplitCriteria {
         })
     }
 
-    /// A group whose share is shown to be outside its band, using `part` of the chance of a wrong
-    /// failure. It is the named label furthest below its share, as that is usually the story.
+    /// A group whose share is shown to be outside its band, at `part` of the alpha for false failures. If
+    /// there are several, picks the named label furthest below its share, which usually explains the rest.
     pub fn broken_by<'s>(
         &self,
         shares: &'s [Observations],
@@ -144,7 +145,7 @@ impl SplitCriteria {
         }
     }
 
-    /// A first impression, which proves nothing: each share is within a standard error of its band.
+    /// A quick check that proves nothing: whether each share is within a standard error of its band.
     pub fn looks_met_by(&self, counts: &SampleCounts) -> bool {
         self.bands().all(|(group, lower, upper)| {
             let expected = self.split.share(group);
@@ -167,7 +168,6 @@ impl SplitCriteria {
         needed.map(|samples| samples * cost).fold(LEAST_REPLIES as f64, f64::max)
     }
 
-    /// The accepted chance of a wrong failure.
     pub fn fail_alpha(&self) -> f64 {
         self.fail_alpha
     }

@@ -1,7 +1,7 @@
 //! Tests of a split. `docs/verdicts.md` explains the method.
 //!
-//! A [`source::SplitSource`] says what to expect and from when. A [`tracker::SplitTracker`] follows
-//! it, and starts a [`sequential_test::SequentialTest`] for each stretch of traffic that is to be judged.
+//! A [`source::SplitSource`] says what to expect and from when. A [`tracker::SplitTracker`] follows it, and
+//! starts a [`sequential_test::SequentialTest`] for each interval of traffic that is to be judged.
 
 mod checkpoints;
 pub mod counts;

@@ -1,6 +1,7 @@
-//! Whether a share has gone past its band, on the side away from where it began.
+//! Detects a share that has crossed its band and left it on the far side from where it began.
 //!
-//! Unlike any other wrong split, that cannot be a rollout on its way. `docs/rollback.md` explains the method.
+//! Any other wrong split may be a rollout in progress, but this cannot. `docs/rollback.md` explains the
+//! method.
 
 use super::checkpoints::Checkpoints;
 use super::counts::SampleCounts;
@@ -35,12 +36,12 @@ pub struct Overshoot {
 pub struct OvershootTest {
     pub criteria: SplitCriteria,
     limits: Vec<Limit>,
-    /// For each limit: once for where its share began, and once for where it is.
+    /// The alpha of one test. Each limit has two tests: of where its share began, and of where it is now.
     alpha: f64,
     since: Moment,
     counts: SampleCounts,
     checkpoints: Checkpoints,
-    /// Final.
+    /// The overshoot, once found. It is never cleared.
     pub found: Option<Overshoot>,
 }
 
@@ -52,7 +53,8 @@ impl OvershootTest {
         for (group, lower, upper) in criteria.bands() {
             let shares = before.of(group);
             let Some((began, (least, most))) = shares.mean().zip(shares.interval(alpha)) else { continue };
-            // A share may truly have begun beyond the band, so the edge also lies beyond where it may have been.
+            // The true share may have begun beyond the band, so move the edge past its initial confidence
+            // interval.
             let edges = [
                 (began <= upper).then_some(Edge::Upper(upper.max(most))),
                 (began >= lower).then_some(Edge::Lower(lower.min(least))),
@@ -70,7 +72,7 @@ impl OvershootTest {
 
     pub fn observe(&mut self, traffic: &Traffic<'_>) {
         for sample in &traffic.samples {
-            // A pod that the watch has yet to report may be of any version.
+            // A pod that the watch has not reported yet may be of any version.
             let is_unknown = sample.labels.iter().any(|label| &**label == UNKNOWN_POD);
             if sample.opened < self.since || is_unknown || self.found.is_some() {
                 continue;
@@ -83,7 +85,7 @@ impl OvershootTest {
         }
     }
 
-    /// The traffic since each checkpoint is tested by itself, as a command may work for long before any share moves.
+    /// Tests the traffic since each checkpoint by itself, as shares may move only late in a command.
     fn look(&mut self, now: Moment, pods: usize) {
         let whole: Vec<Observations> = self.limits.iter().map(|limit| self.counts.of(&limit.group)).collect();
         let replies = self.counts.replies;
@@ -104,7 +106,7 @@ impl OvershootTest {
                 is_beyond.then_some(Overshoot { excursion, began: limit.began })
             })
         });
-        // The version that began smallest is the new one, and usually the story.
+        // Report the version that began smallest: it is the new one, and usually the cause.
         self.found = overshoots.min_by(|a, b| a.began.total_cmp(&b.began));
         self.checkpoints.push(now, replies, pods, whole);
     }

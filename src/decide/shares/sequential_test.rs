@@ -1,7 +1,7 @@
-//! One running test of a split, on the traffic from one moment on.
+//! One sequential test of a split, on the traffic from one moment on.
 //!
-//! An average of two wrong splits can lie inside the band, so the traffic since each checkpoint is
-//! looked at by itself too.
+//! An average of two wrong splits can lie inside the band, so each "stretch" (the traffic since a checkpoint)
+//! is also tested by itself.
 
 use super::checkpoints::{Checkpoint, Checkpoints};
 use super::counts::SampleCounts;
@@ -13,16 +13,16 @@ use crate::sampling::batch::{Batch, Sample};
 use crate::stats::{self, Observations};
 
 pub const REPLIES_BETWEEN_LOOKS: u64 = 32;
-/// The part of the chance of a wrong failure that goes to all of the evidence; stretches share the rest.
+/// The part of the alpha for false failures that the test on all evidence gets. The stretches share the rest.
 const WHOLE_PART: f64 = 0.75;
-/// A stretch that holds this much of the evidence may not even look outside the band.
+/// A stretch with at least this part of the evidence blocks a pass if its mean is outside the band.
 const LONG_STRETCH_PART: f64 = 0.25;
 
-/// Some of one cluster's traffic, as the tests of shares take it.
+/// Part of one cluster's traffic, in the form that the tests of shares need.
 pub struct Traffic<'a> {
-    /// Labels, each with a time at which a request that got it was sent.
+    /// The labels seen, each with the send time of a request that got it.
     pub labels: Vec<(&'a Name, Moment)>,
-    /// In the order in which their connections were opened.
+    /// Samples in the order in which their connections were opened.
     pub samples: Vec<&'a Sample>,
     /// How many pods have answered so far.
     pub pods: usize,
@@ -39,7 +39,7 @@ impl<'a> Traffic<'a> {
 pub enum Outcome {
     Open,
     Holds,
-    /// The latest traffic is not like the rest, and has not been shown to be inside the band itself.
+    /// The latest traffic differs from the rest, and has not itself been shown to be inside the band.
     Changed(Change),
     /// A label that should get no traffic answered a request sent at this moment.
     Stray(Name, Moment),
@@ -58,7 +58,7 @@ pub struct Excursion {
     pub group: Group,
     pub shares: Observations,
     pub span: Span,
-    /// Whether it is all of the evidence, not only its latest stretch.
+    /// Whether the excursion covers all of the evidence, not only the latest stretch.
     pub is_whole: bool,
 }
 
@@ -67,7 +67,7 @@ impl Outcome {
         self.wrong_at().is_some()
     }
 
-    /// When the traffic that shows the split to be wrong had all been sent.
+    /// The send time of the last traffic that shows the split to be wrong.
     pub fn wrong_at(&self) -> Option<Moment> {
         match self {
             Self::Stray(_, sent) => Some(*sent),
@@ -82,13 +82,13 @@ pub struct SequentialTest {
     pub criteria: SplitCriteria,
     pub since: Moment,
     pub counts: SampleCounts,
-    /// A wrong one is final; any other is worked out afresh at each look.
+    /// An outcome that [`Outcome::is_wrong`] is final. Any other is recomputed as samples arrive.
     pub outcome: Outcome,
-    /// The first excursion that was too short to fail: a rotation over many pods makes those too.
+    /// The first excursion too short to fail the test. A round robin over many pods causes those too.
     pub swing: Option<Excursion>,
     /// When the latest sample was opened, and its size.
     pub latest_sample: Option<(Moment, usize)>,
-    /// Whether it has had a chance of a wrong verdict. Until then, a fresh start costs nothing.
+    /// Whether the test has had enough samples for a false verdict. Until then, a restart spends no alpha.
     pub could_have_erred: bool,
     checkpoints: Checkpoints,
 }
@@ -129,7 +129,7 @@ impl SequentialTest {
         } else if self.outcome == Outcome::Holds
             && !self.criteria.is_met_by(&self.criteria.shares_in(&self.counts))
         {
-            // A pass must hold on the very samples that the report shows.
+            // A pass must hold on exactly the samples that the report shows.
             self.outcome = Outcome::Open;
         }
     }
@@ -181,7 +181,7 @@ impl SequentialTest {
         if replies < criteria::least_replies(pods) {
             return Outcome::Open;
         }
-        // Pods that first answered within a stretch are no excuse for it: they may be the change.
+        // Use the pod count from the stretch's start: pods that joined within it may be the change.
         let long_enough = (self.checkpoints.newest_first())
             .filter(|old| replies - old.replies >= criteria::least_replies_in_a_stretch(old.pods));
         let changes = long_enough.filter_map(|old| {

@@ -15,21 +15,21 @@ pub enum SplitSource {
     Typed(Split),
     /// `--service`. The ingress is given `grace` to follow each change.
     ReadyPods { grace: Duration, request: Arc<Request> },
-    /// `--route`. From when they bind is for [`crate::decide::shifts`] to say.
+    /// `--route`. [`crate::decide::shifts`] decides from when the weights apply.
     Weights { request: Arc<Request> },
 }
 
 /// What traffic should follow at present.
 pub struct Expectation {
     pub split: Split,
-    /// Earlier traffic was not bound by it.
+    /// The split does not apply to traffic before this time.
     pub since: Moment,
-    /// Later traffic may follow a change that has not been reported yet, so it cannot fail.
+    /// Later traffic cannot fail the test, as it may follow a change that has not been reported yet.
     pub confirmed_until: Moment,
 }
 
 impl SplitSource {
-    /// Every source that binds one probe.
+    /// Every source of splits that applies to the target.
     pub fn all(target: &TargetSpec, typed: Option<&Split>) -> Vec<Self> {
         let watched = target.cluster.kubernetes.as_ref().filter(|_| {
             target.cluster.pods.is_some() && target.is_probed() && target.request.reader.reads_labels()
@@ -41,7 +41,7 @@ impl SplitSource {
         typed.filter(|_| target.is_probed()).cloned().map(Self::Typed).into_iter().chain(declared).collect()
     }
 
-    /// `None` while nothing can be expected.
+    /// `None` while the expected split is unknown.
     pub fn expectation(&self, workload_state: &WorkloadState) -> Option<Expectation> {
         let confirmed_until = if self.is_doubtful(workload_state) {
             Moment::ZERO
@@ -64,13 +64,13 @@ impl SplitSource {
         })
     }
 
-    /// Whether there is nothing to expect, and waiting will not change that.
+    /// Whether this source gives no split, and waiting will not change that.
     pub fn is_silent(&self, workload_state: &WorkloadState) -> bool {
         let (Self::ReadyPods { request, .. } | Self::Weights { request }) = self else { return false };
         request.reader.label.is_none() || (workload_state.is_known() && !workload_state.knows_versions())
     }
 
-    /// Whether the Service may rightly spread traffic otherwise. A match still passes.
+    /// Whether the Service keeps traffic local, so that other shares may be correct. A match still passes.
     pub fn is_doubtful(&self, workload_state: &WorkloadState) -> bool {
         workload_state.has_localities()
             && match self {
@@ -101,7 +101,7 @@ impl SplitSource {
         }
     }
 
-    /// Follows the word "expected" in a reason.
+    /// The words that follow "expected" in a reason.
     pub fn basis(&self) -> &'static str {
         match self {
             Self::Typed(_) => "",

@@ -11,17 +11,17 @@ use crate::model::split::Split;
 use crate::model::time::Moment;
 use crate::model::workload_state::WorkloadState;
 
-/// When traffic came to a route's weights.
+/// When traffic converged on a route's weights.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     pub since: Moment,
-    /// Whether a wrong split fails. Otherwise traffic may still be on its way.
+    /// Whether a wrong split fails. Otherwise traffic may still be converging.
     pub is_binding: bool,
 }
 
 impl Arrival {
     pub const AWAITED: Self = Self { since: Moment::MAX, is_binding: false };
-    /// For a source that has no weights.
+    /// The arrival for a source that has no weights to wait for.
     const AT_ONCE: Self = Self { since: Moment::ZERO, is_binding: true };
 }
 
@@ -32,26 +32,26 @@ pub struct SplitTracker {
     /// No test uses traffic from before this.
     not_before: Moment,
     arrival: Arrival,
-    /// Until then a wrong split is waited out.
+    /// Before this time, a wrong split restarts the test instead of failing.
     settle_deadline: Option<Moment>,
-    /// While settling, a test begins only once these samples look right, because each test leaves
-    /// less of the accepted chance of error to the next.
+    /// While settling, a test begins only once these samples look right, because each test spends alpha.
     preview: SampleCounts,
     tests_begun: u32,
     test: Option<SequentialTest>,
     /// A copy of the test that also gets the samples which were still open when sending stopped.
     with_late_samples: Option<SequentialTest>,
-    /// Whether the split has been shown to hold, and not been waited for again since.
+    /// Whether the split has been shown to hold, with no restart since.
     pub has_settled: bool,
-    /// When traffic last left a split that it had settled on, within the time to settle.
+    /// When traffic last left a split that it had settled on, within `--settle`.
     pub relapsed_at: Option<Moment>,
     pub has_failed: bool,
-    /// With `--fail-fast`, from the start of the command.
+    /// The test for overshoots. It runs only with `--fail-fast`, from the start of the command.
     pub overshoot: Option<OvershootTest>,
 }
 
 impl SplitTracker {
-    /// A typed split binds only from [`Self::judge_from`]; the ready pods bind during a command too.
+    /// An `--expect` split applies only from [`Self::judge_from`] on. The ready pods' split applies during a
+    /// command too.
     pub fn new(source: SplitSource, confidence: Confidence, start: Moment) -> Self {
         Self {
             not_before: if source.typed().is_some() { Moment::MAX } else { start },
@@ -70,7 +70,7 @@ impl SplitTracker {
         }
     }
 
-    /// Earlier traffic cannot pass, as what a command set off may not have shown in it.
+    /// Restarts the test. Earlier traffic cannot give a pass, as it may not show the command's effect.
     pub fn judge_from(&mut self, now: Moment, settle: Duration) {
         match self.source {
             _ if self.test.as_ref().is_some_and(|test| test.outcome.is_wrong()) => {}
@@ -83,19 +83,20 @@ impl SplitTracker {
         }
     }
 
-    /// For a controller that has begun another step.
+    /// Extends the settle deadline when a controller begins another step.
     pub fn put_off_deadline(&mut self, deadline: Moment) {
         self.settle_deadline = self.settle_deadline.map(|earlier| earlier.max(deadline));
     }
 
-    /// `before` is the traffic up to now. Only a typed split says where a rollout is meant to end.
+    /// `before` gives the traffic up to now. Only `--expect` says where a rollout should end, so other
+    /// sources get no test.
     pub fn watch_for_overshoot(&mut self, before: impl FnOnce(&Split) -> SampleCounts, now: Moment) {
         self.overshoot = self.source.typed().map(|split| {
             OvershootTest::new(SplitCriteria::new(split.clone(), self.confidence), &before(split), now)
         });
     }
 
-    /// Only a route's weights wait for it.
+    /// Sets when traffic converged. Only a route's weights wait for that.
     pub fn note_arrival(&mut self, arrival: Arrival) {
         if self.source.is_weights() {
             self.arrival = arrival;
@@ -105,7 +106,7 @@ impl SplitTracker {
     pub fn observe(&mut self, traffic: &Traffic<'_>, workload_state: &WorkloadState, now: Moment) {
         self.overshoot.iter_mut().for_each(|test| test.observe(traffic));
         if self.has_failed {
-            // The report's shares still gain from every sample.
+            // Keep counting samples after a failure, so that the report's shares are more exact.
             return self.test.iter_mut().for_each(|test| test.observe(traffic));
         }
         let Some(expectation) = self.source.expectation(workload_state) else { return self.discard_test() };
@@ -127,8 +128,8 @@ impl SplitTracker {
         }
     }
 
-    /// For the traffic that was in flight when sending stopped. It can overturn a pass by showing
-    /// that the split is wrong or has changed, but not by the ups and downs of chance.
+    /// Observes the traffic that was in flight when sending stopped. It can overturn a pass by showing that
+    /// the split is wrong or has changed, but not through random fluctuation.
     pub fn observe_late(&mut self, traffic: &Traffic<'_>, workload_state: &WorkloadState) {
         let Some(test) = self.test.as_ref().filter(|_| !self.has_failed) else { return };
         let late = self.with_late_samples.get_or_insert_with(|| test.clone());
@@ -144,7 +145,7 @@ impl SplitTracker {
         }
     }
 
-    /// The one on the current stretch of traffic or, once one has failed, that one.
+    /// The current test or, after a failure, the test that failed.
     pub fn test(&self) -> Option<&SequentialTest> {
         self.test.as_ref()
     }
@@ -182,7 +183,7 @@ impl SplitTracker {
             && criteria.looks_met_by(&std::mem::take(&mut self.preview))
     }
 
-    /// Whether what the test has against the split may be the shift itself.
+    /// Whether the test's evidence against the split may come from the rollout still being under way.
     fn is_still_settling(&self) -> bool {
         let (Some(deadline), Some(test)) = (self.settle_deadline, &self.test) else { return false };
         let may_hold_the_shift = !self.has_settled && test.since < deadline;

@@ -1,8 +1,9 @@
-//! Follows a route's weights, and decides when traffic has arrived at them. `docs/routes.md` explains the method.
+//! Follows a route's weights, and decides when traffic has converged on them. `docs/routes.md` explains the
+//! method.
 //!
-//! Traffic that is still on its way is not a wrong split. So the shares are tested from the moment at
-//! which traffic looks to have changed, and until the time to converge runs out a test that goes wrong
-//! only sends it back to waiting. Unlike a window's tests, this keeps its state in `serve` too.
+//! Traffic that is still converging is not a wrong split. So the shares are tested only once traffic seems to
+//! have changed, and until `--max-convergence` runs out, a failed test only resumes the wait. Unlike the
+//! tests of a window, this keeps its state between calls in `serve`.
 
 mod shift;
 #[cfg(test)]
@@ -24,34 +25,34 @@ use crate::model::workload_state::WorkloadState;
 
 #[derive(Clone, Debug)]
 pub struct Shifts {
-    /// The latest ones, oldest first.
+    /// The latest shifts, oldest first.
     pub history: VecDeque<Shift>,
-    /// Since when the route has had a fault, or a backend with weight no ready pod.
+    /// Since when the route has had a fault, or a weighted backend has had no ready pod.
     pub faulty_since: Option<Moment>,
-    /// How long a wrong split or a rejected route is waited out, where no weight has changed.
+    /// How long a wrong split or a rejected route is tolerated when no weight has changed.
     pub patience: Duration,
     grace: Duration,
     max_convergence: Duration,
     confidence: Confidence,
     /// Each backend that gets traffic, with its share. Empty before the first reading.
     weights: Vec<(String, f64)>,
-    /// Whether the weights have been out of sight since they were last read.
+    /// Whether contact with Kubernetes was lost since the weights were last read.
     was_lost: bool,
     /// The split that traffic was last taken to follow.
     followed: Option<Split>,
-    /// `None` while nothing can be expected.
+    /// `None` while the expected split is unknown.
     stretch: Option<Stretch>,
-    /// Traffic before this may be on its way.
+    /// Before this time, traffic may still be converging.
     deadline: Moment,
 }
 
-/// A time in which one split is expected.
+/// An interval in which one split is expected.
 #[derive(Clone, Debug)]
 struct Stretch {
     split: Split,
-    /// From when the shares are judged. `None` while traffic is waited for.
+    /// When judging of the shares begins. `None` while waiting for traffic to converge.
     since: Option<Moment>,
-    /// Tells whether traffic has arrived, and is fed only until it holds.
+    /// The test of whether traffic has converged. It gets no more samples once it holds.
     test: Option<SequentialTest>,
     has_held: bool,
 }
@@ -113,7 +114,7 @@ impl Shifts {
             traffic.samples.iter().for_each(|sample| shift.add(sample));
         }
         let Some(stretch) = self.stretch.as_mut().filter(|stretch| !stretch.has_held) else { return };
-        // Pods of an old version may answer on the connections that they hold.
+        // Pods of an old version may still answer on connections that are already open.
         let deadline = self.deadline.max(workload_state.drained_at());
         match &mut stretch.test {
             None => {
@@ -152,7 +153,8 @@ impl Shifts {
         Arrival { since, is_binding: has_held || since >= self.deadline.max(workload_state.drained_at()) }
     }
 
-    /// Gives the current shift the verdict of the test that decides the cluster's.
+    /// Gives the current shift the verdict of the weights' split test, which also decides the cluster's
+    /// verdict.
     pub fn note_verdict(&mut self, splits: &[SplitTracker]) {
         let Some(tracker) = splits.iter().find(|tracker| tracker.source.is_weights()) else { return };
         let Some(shift) = self.current() else { return };
@@ -178,7 +180,7 @@ impl Shifts {
         if self.history.len() == limits::SHIFTS {
             self.history.pop_front();
         }
-        // A change that was not seen when it came cannot be timed.
+        // A change made while contact with Kubernetes was lost cannot be timed.
         self.history.push_back(Shift::new(at, self.followed.clone().filter(|_| !self.was_lost)));
         self.deadline = at + self.max_convergence;
     }

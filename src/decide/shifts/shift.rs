@@ -11,21 +11,21 @@ use crate::model::verdict::Verdict;
 use crate::sampling::batch::Sample;
 use crate::stats::{Chances, ChangePoint};
 
-/// The log-likelihood ratio at which traffic looks to have changed. A false alarm costs only a test.
+/// The log-likelihood ratio at which traffic seems to have changed. A false alarm only starts a test early.
 const LOOKS_CHANGED: f64 = 6.0;
 
 #[derive(Clone, Debug)]
 pub struct Shift {
     pub at: Moment,
-    /// What traffic last followed. `None` if that is unknown, and then the shift is not timed.
+    /// The split that traffic last followed. `None` if that is unknown, and then the shift is not timed.
     pub before: Option<Split>,
     /// `None` while a backend has no ready pod, or its version is unknown.
     pub after: Option<Split>,
     /// Inconclusive until the shares are shown to be right or wrong.
     pub verdict: Verdict,
-    /// Whether traffic looks to have followed, and has not been shown otherwise since.
+    /// Whether traffic seems to have followed, and has not been shown otherwise since.
     pub has_arrived: bool,
-    /// Whether traffic has ever looked to have followed, and then been shown not to have.
+    /// Whether traffic seemed to have followed, and a test then showed that it had not. A pass clears this.
     pub was_refuted: bool,
     /// When the next shift came.
     pub ended_at: Option<Moment>,
@@ -36,9 +36,10 @@ pub struct Shift {
     is_being_timed: bool,
     timed_until: Moment,
     change: ChangePoint<Span>,
-    /// Page's cumulative sum: the evidence that the latest samples follow the new split.
+    /// Page's CUSUM statistic: the evidence that the latest samples follow the new split.
     recent_evidence: f64,
-    /// The samples since the change, until the timing ends. A backend's version may be learned only from its first reply.
+    /// The samples since the change, kept until the timing ends. They are weighed again if a backend's
+    /// version is learned only from its first reply.
     early_samples: Vec<Sample>,
 }
 
@@ -62,8 +63,8 @@ impl Shift {
         }
     }
 
-    /// Takes the split that the new weights now stand for. Once traffic has arrived, another split
-    /// means that pods have changed, which is no part of this shift.
+    /// Sets the split that the new weights give. Once traffic has converged, a different split means that
+    /// pods have changed, which is no part of this shift.
     pub fn expect(&mut self, split: Option<&Split>, tolerance: Tolerance) {
         if self.has_arrived || !self.is_being_timed {
             return self.end_timing();
@@ -77,7 +78,7 @@ impl Shift {
         self.early_samples = early_samples;
     }
 
-    /// A sample holds several replies only where each is balanced afresh, so all of them count.
+    /// Every reply in a sample counts, because a sample has several only if the balancer picks per request.
     pub fn add(&mut self, sample: &Sample) {
         if !self.is_being_timed || sample.opened < self.at {
             return;
@@ -99,7 +100,7 @@ impl Shift {
         !self.is_being_timed || !self.is_distinct || self.recent_evidence >= LOOKS_CHANGED
     }
 
-    /// A first sign of arrival can be chance, so a shift that is over must also have been timed.
+    /// A first sign of convergence can be chance, so a shift that has ended also needs a convergence time.
     pub fn seems_followed(&self) -> bool {
         let needs_timing = self.is_distinct && self.ended_at.is_some();
         self.has_arrived && !self.was_refuted && (!needs_timing || self.convergence().is_some())
@@ -111,7 +112,7 @@ impl Shift {
         }
     }
 
-    /// A failure is final.
+    /// Sets the verdict, unless the shift has already failed.
     pub fn conclude(&mut self, verdict: Verdict) {
         if self.verdict != Verdict::Fail {
             self.verdict = verdict;
@@ -125,8 +126,8 @@ impl Shift {
         (self.is_being_timed, self.early_samples) = (false, Vec::new());
     }
 
-    /// How long traffic took to follow, if it did. Where the samples cannot tell the two splits
-    /// apart, the interval ends when the new one was shown to hold.
+    /// Bounds on how long traffic took to follow, if it did. If the samples cannot tell the two splits apart,
+    /// the upper bound is when the new split was shown to hold.
     pub fn convergence(&self) -> Option<(Duration, Duration)> {
         let (lower, upper) = self.change.interval();
         let upper =
@@ -134,7 +135,7 @@ impl Shift {
         (self.has_arrived && !self.was_refuted).then(|| (lower.first.since(self.at), upper.since(self.at)))
     }
 
-    /// Until when traffic is shown not to have followed, wrongly with a chance of at most `alpha`.
+    /// The time until which traffic is shown not to have followed, with confidence `1 - alpha`.
     pub fn unfollowed_until(&self, alpha: f64) -> Moment {
         if self.is_distinct { self.change.not_before(alpha).first } else { self.at }
     }

@@ -13,14 +13,14 @@ use crate::model::workload_state::ClusterEvent;
 use crate::report::{Cluster, Report};
 use crate::simulation::{Served, World};
 
-/// From each second on, the canary's share. The first is from the start.
+/// Pairs of a time in seconds and the canary's share from then on. The first pair applies from the start.
 type Schedule<'a> = &'a [(f64, f64)];
 
 fn at(schedule: Schedule<'_>, time: f64) -> (f64, f64) {
     *schedule.iter().rfind(|(since, _)| *since <= time).unwrap()
 }
 
-/// As discovery would leave it.
+/// A plan that follows a route, as discovery would produce it.
 fn route_plan(step: &str) -> Plan {
     let mut plan = plan(&format!(
         "{{clusters: {{a: 1}}, route: httproute/shop, label: 'json:v', steps: [{{name: a, {step}}}]}}"
@@ -41,7 +41,7 @@ fn route_plan(step: &str) -> Plan {
 #[derive(Clone)]
 struct Declared<'a> {
     schedule: Schedule<'a>,
-    /// Of the stable pod and the canary.
+    /// The versions of the stable pod and of the canary.
     versions: [Option<&'static str>; 2],
     is_canary_ready: bool,
     fault: Option<RouteFault>,
@@ -110,12 +110,12 @@ fn served(share: f64, random: f64) -> Served {
     Served { pod: Some(pod), ..Served::by(label) }
 }
 
-/// Picks at random, as ingress-nginx and Envoy do.
+/// A data plane that picks at random, as ingress-nginx and Envoy do.
 fn plane(schedule: Schedule<'_>) -> impl FnMut(f64, f64) -> Served {
     |time, random| served(at(schedule, time).1, random)
 }
 
-/// Picks in rotation, as Traefik does.
+/// A data plane that picks round robin, as Traefik does.
 fn rotating_plane(schedule: Schedule<'_>) -> impl FnMut(f64, f64) -> Served {
     let mut owed = 0.0;
     move |time, _| {
@@ -321,7 +321,7 @@ fn serve_fails_a_shift_that_is_overdue_and_passes_a_window_after_it_has_come() {
     assert_eq!(seen, [Inconclusive, Fail, Fail, Pass]);
 }
 
-/// How many of the intervals hold the time at which the change was complete, and their widths in order.
+/// How many runs' intervals contain the true convergence time, and the intervals' widths, sorted.
 fn intervals(runs: u64, (before, after): (f64, f64), stages: &[(f64, f64)]) -> (usize, Vec<f64>) {
     let (mut holding, mut widths) = (0, Vec::new());
     for seed in 0..runs {
