@@ -28,7 +28,7 @@ pub struct ClusterApi {
     pub control_plane: Option<Config>,
 }
 
-/// One for each cluster that uses Kubernetes. Nothing is sent yet.
+/// The API access of each cluster that uses Kubernetes. No request is sent yet.
 pub async fn cluster_apis(targets: &[Arc<TargetSpec>]) -> Result<Vec<ClusterApi>, ConfigError> {
     let clusters: Vec<_> = targets
         .chunk_by(|a, b| a.id.cluster == b.id.cluster)
@@ -130,7 +130,7 @@ impl Access<'_> {
         self.config(context, "--karmada", "--karmada CONTEXT").await.map(Some)
     }
 
-    /// With `--karmada` the cluster is the member of that name, and `context` is not used.
+    /// The cluster's client settings. With `--karmada`, `name` is a member's name and `context` is not used.
     pub async fn cluster(&self, name: &str, context: &str) -> Result<Config, ConfigError> {
         let Some(mut config) = self.control_plane().await? else {
             let flag = if name == context {
@@ -195,7 +195,8 @@ async fn from_context(kubeconfig: &Kubeconfig, context: &str) -> Result<Config, 
     let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
     let mut config = Config::from_custom_kubeconfig(kubeconfig.clone(), &options).await?;
     config.proxy_url = match own_proxy(kubeconfig, context) {
-        // As in kubectl, NO_PROXY does not apply to the kubeconfig's own proxy, nor HTTPS_PROXY to loopback.
+        // NO_PROXY does not apply to the kubeconfig's own proxy, nor HTTPS_PROXY to loopback. kubectl does
+        // the same.
         Some(url) => Some(url.parse().map_err(KubeconfigError::ParseProxyUrl)?),
         None if is_loopback(&config.cluster_url) => None,
         None => config.proxy_url.map(with_scheme),

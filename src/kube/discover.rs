@@ -1,4 +1,4 @@
-//! Before a run: finds the clusters, and has each of their requests resolved to a target.
+//! Discovery before a run: finds the clusters, and resolves each of their requests to a target.
 
 use std::fmt;
 
@@ -40,7 +40,7 @@ impl From<ConfigError> for DiscoveryError {
     }
 }
 
-/// Only reads from API servers; no probe is sent.
+/// Finds the targets. This only reads from API servers, and sends no probe.
 pub async fn discover(lookup: &Lookup) -> Result<Discovery, DiscoveryError> {
     let (mut kubeconfigs, mut warnings) = (Kubeconfigs::default(), Vec::new());
     let wanted = clusters(lookup, &mut kubeconfigs, &mut warnings).await?;
@@ -78,7 +78,7 @@ async fn in_clusters(
     Ok(Discovery { clusters, warnings })
 }
 
-/// For each cluster in which anything is left to find: its context, and that context's server.
+/// Each cluster's context and client settings, or `None` for a cluster that needs no discovery.
 pub async fn apis(
     wanted: &[ClusterLookup],
     kubeconfigs: &mut Kubeconfigs,

@@ -12,7 +12,7 @@ use crate::model::wording::{duration, shortened};
 
 const LONGEST_QUOTE: usize = 300;
 
-/// One request, in the words of the RBAC rule that allows it.
+/// An API request, described in the terms of the RBAC rule that allows it.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct ApiCall {
     verb: &'static str,
@@ -114,12 +114,12 @@ impl ApiError {
         }
     }
 
-    /// For a failure before the server answered.
+    /// Classifies a failure that came before the server answered.
     pub fn of_transport(error: &kube::Error) -> Self {
         let causes = || std::iter::successors(Some(error as &dyn Error), |&error| error.source());
         let root_cause = || causes().last().unwrap_or(error).to_string();
         match (error, causes().find_map(|cause| cause.downcast_ref::<AuthError>())) {
-            // These messages quote the proxy's password, or the plugin's output with its token.
+            // kube's own messages would quote the proxy's password, or the plugin's output with its token.
             (kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. }, _) => {
                 Self::UnsupportedProxy
             }

@@ -1,4 +1,5 @@
-//! During a run: keeps a cache for each cluster, and tells the session what changes for each target.
+//! Follows Kubernetes during a run: keeps a cache for each cluster, and tells the session of each target's
+//! changes.
 
 use std::convert::Infallible;
 use std::io;
@@ -112,7 +113,7 @@ impl Follower {
         let _ = self.jobs.send(Job { config, control_plane, selector, targets });
     }
 
-    /// All since the last call.
+    /// Takes all news since the last call.
     pub fn news(&mut self) -> Vec<News> {
         let mut news = Vec::new();
         loop {
@@ -153,7 +154,7 @@ async fn run_jobs(mut jobs: UnboundedReceiver<Job>, told: &UnboundedSender<News>
 struct Cluster<'a> {
     job: Job,
     trackers: ByTarget<Tracker>,
-    /// With the receiver gone, the thread ends too.
+    /// The channel to the session. The thread ends when the receiver is dropped.
     told: &'a UnboundedSender<News>,
     clock: Clock,
 }
@@ -171,7 +172,7 @@ impl Cluster<'_> {
         }
     }
 
-    /// With new clients each time, as the old ones' connections may be the trouble.
+    /// Creates new clients on each call, because the old clients' connections may have caused the failure.
     async fn follow_while_connected(&mut self) -> Result<Infallible, ApiError> {
         let mut cache = match &self.job.selector {
             Some(selector) => selector.connect(self.clock).await?,

@@ -8,7 +8,7 @@ use k8s_openapi::{Metadata, Resource, api};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-/// On an EndpointSlice: the Service that it belongs to.
+/// The label that names an EndpointSlice's Service.
 pub const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 
 /// Lets kube fetch a cut-down type from where the full one lives.
@@ -103,7 +103,7 @@ pub struct Cause {
     pub reason: String,
     pub message: String,
     pub exit_code: Option<i32>,
-    /// In RFC 3339 and UTC, so it sorts as text.
+    /// An RFC 3339 time in UTC, so it sorts as text.
     pub finished_at: Option<String>,
 }
 

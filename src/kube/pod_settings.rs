@@ -58,7 +58,7 @@ fn pre_stop(hook: &Handler) -> PreStop {
     }
 }
 
-/// Of `sleep 5` or `sh -c "sleep 5"`. Any other command is not kept: it may hold a secret.
+/// The duration of `sleep 5` or `sh -c "sleep 5"`. Any other command is not kept: it may contain a secret.
 fn length_of_sleep(command: &[String]) -> Option<Duration> {
     let words: Vec<&str> = match command {
         [_shell, flag, script] if flag == "-c" => script.split_whitespace().collect(),

@@ -34,7 +34,7 @@ pub struct PodReader<'a> {
     pub version: &'a PodVersion,
     /// Whether a ready pod whose version cannot be read is an error.
     pub needs_versions: bool,
-    /// That of `-w`, or of the controller that `--route` names.
+    /// The release of the `-w` workload, or of the controller that `--route` names.
     pub release: Option<&'a Release>,
     /// Whether it is that of `-w`.
     pub is_workload_followed: bool,
@@ -48,7 +48,7 @@ pub struct PodReader<'a> {
 impl PodReader<'_> {
     /// The pods in their order, or why a ready one has no version.
     pub fn replicas(&self, pods: &[Arc<Pod>], slices: &[Arc<EndpointSlice>]) -> Result<Vec<Replica>, String> {
-        // By name, because a dual-stack pod is in two slices. An absent condition means ready.
+        // Key by pod name, because a dual-stack pod is in two slices. An absent condition means ready.
         let endpoints = || slices.iter().flat_map(|slice| slice.endpoints());
         let ready: BTreeMap<&str, &Endpoint> = (endpoints()
             .filter(|own| own.conditions.ready != Some(false)))
@@ -131,7 +131,8 @@ fn is_ready(pod: &Pod) -> bool {
     pod.status.conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
 }
 
-/// Of the container that declares one of the Service's ports, or else of kubectl's default one.
+/// The settings of the container that declares one of the Service's ports, or else of kubectl's default
+/// container.
 fn settings(pod: &Pod, ports: &BTreeSet<u16>) -> PodSettings {
     let serving = pod.spec.containers.iter().min_by_key(|container| {
         let has_port = container.ports.iter().any(|port| ports.contains(&port.container_port));

@@ -16,7 +16,7 @@ use crate::probe::clock::Clock;
 
 #[derive(Clone)]
 pub struct Selector {
-    /// With its context.
+    /// The cluster to list, with its context filled in.
     pub cluster: ClusterLookup,
     pub selection: Arc<Selection>,
     /// Karmada's control plane has no targets. It is listed to learn of members.
@@ -25,7 +25,7 @@ pub struct Selector {
     pub(super) control_plane: Option<Config>,
 }
 
-/// One for each cluster, with its workloads as they are now. Only reads from API servers; no probe is sent.
+/// A selector for each cluster, with its current workloads. This only reads from API servers: no probes.
 pub async fn selectors(selection: &Arc<Selection>) -> Result<Vec<(Selector, Listing)>, DiscoveryError> {
     let (lookup, mut kubeconfigs, mut listed) = (&selection.lookup, Kubeconfigs::default(), Vec::new());
     let mut clusters = lookup.named.clone();
@@ -50,7 +50,7 @@ pub async fn selectors(selection: &Arc<Selection>) -> Result<Vec<(Selector, List
 }
 
 impl Selector {
-    /// For Karmada members that a selected workload has come to be placed in.
+    /// Selectors for the Karmada members in which a selected workload has newly been placed.
     pub async fn of_members(
         selection: &Arc<Selection>,
         members: &[String],
@@ -82,7 +82,7 @@ impl Selector {
         Ok(selectors)
     }
 
-    /// That of `-n`, or else the context's.
+    /// The namespace of `-n`, or else the context's.
     pub fn namespace(&self) -> &str {
         self.selection.namespace(&self.cluster.name).unwrap_or(&self.config.default_namespace)
     }
@@ -113,7 +113,7 @@ impl Selector {
             if self.selection.set.is_none() {
                 return Ok(cache.look_once(|snapshot| self.list(snapshot)).await??);
             }
-            // Until the first proof of freshness: by then a watch that is forbidden has failed.
+            // Wait for the first proof of freshness. By then a forbidden watch has failed.
             let mut latest = Latest::default();
             loop {
                 if cache.look(|snapshot| latest.update(&self, snapshot).map(|_| latest.known_until)).0?
@@ -135,7 +135,7 @@ impl Selector {
 #[derive(Default)]
 pub struct Latest {
     pub listing: Option<Listing>,
-    /// Until when no workload can have come or gone unseen.
+    /// The list of workloads is known to be complete up to this time.
     pub known_until: Moment,
     /// The count of changes of the shared watches that it was made from.
     changes: Option<u64>,

@@ -73,7 +73,7 @@ impl Snapshot {
         }));
     }
 
-    /// As when a second's readings have come back, and have proven the watches of `shop` fresh.
+    /// Simulates a round of readings that proves the watches of `shop` fresh.
     pub fn confirm(&self, asked_at: Moment) {
         let store = &mut *self.store.borrow_mut();
         store.answers.values_mut().for_each(|answer| answer.asked_at = asked_at);

@@ -22,16 +22,17 @@ use crate::kube::objects::SERVICE_NAME_LABEL;
 use crate::model::time::Moment;
 use crate::probe::clock::Clock;
 
-/// From the end of one scheduled round to the start of the next.
+/// The pause between the end of one scheduled round and the start of the next.
 const READ_EVERY: Duration = Duration::from_secs(1);
-/// With shared watches a round lists the versions of several kinds, and changes do not wait for it.
+/// The pause with shared watches. It is longer because a round lists several kinds, and changes arrive
+/// without it.
 const PROVE_EVERY: Duration = Duration::from_secs(2);
 /// How often a set asks again for a kind that the cluster lacked, or that was forbidden.
 const REFUSED_AGE: Duration = Duration::from_mins(1);
 /// An answer that should be watched, and cannot be, is read again in the first round after this.
 const UNWATCHED_AGE: Duration = Duration::from_millis(2500);
 
-/// One cluster's objects, shared by all of its targets. After an error it is of no more use.
+/// One cluster's objects, shared by all of its targets. The cache cannot be used after an error.
 pub struct Cache {
     clients: Clients,
     clock: Clock,
@@ -45,7 +46,8 @@ pub struct Cache {
     /// There is one at a time, so that no answer replaces a newer one.
     round: Option<LocalBoxFuture<'static, Result<Readings, ApiError>>>,
     next_second: LocalBoxFuture<'static, ()>,
-    /// For the slices of each namespace or, with shared watches, for each watch that verdicts rest on.
+    /// The freshness proofs: one for each namespace's slices or, with shared watches, for each watch that
+    /// verdicts need.
     freshness: BTreeMap<Query, Freshness>,
 }
 
@@ -237,7 +239,7 @@ impl Cache {
         }))
     }
 
-    /// One for each group of watches whose objects have all been listed.
+    /// Begins a freshness proof for each group of watches whose initial listing is complete.
     fn begin_proofs(&mut self, now: Moment) -> Result<Vec<(Query, Option<String>)>, ApiError> {
         let (store, mut proofs) = (self.snapshot.store.borrow(), Vec::new());
         let of_slices = self.wanted.proofs.iter().map(|namespace| {

@@ -15,7 +15,7 @@ pub type Versions = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub struct Freshness {
-    /// Until it succeeds, or the next begins.
+    /// The proof in progress. It is dropped when it succeeds or the next one begins.
     proof: Option<Proof>,
     failed_proofs: u32,
 }

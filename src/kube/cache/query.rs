@@ -29,21 +29,21 @@ impl Kind {
     }
 }
 
-/// In the order in which they are read, so that a member's copy is no older than the template it is compared with.
+/// Variants are in reading order, so that a member's copy is no older than the template it is compared with.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Server {
     ControlPlane,
     Cluster,
 }
 
-/// Some objects of one kind.
+/// A request for some objects of one kind.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Query {
     pub(super) server: Server,
     pub(super) kind: Kind,
     /// Empty for all namespaces, and for a kind that has none.
     pub(super) namespace: String,
-    /// With a name the query is a `get`, and otherwise a `list`.
+    /// The object to `get`. `None` makes the query a `list`.
     pub(super) name: Option<String>,
     pub(super) labels: Labels,
     pub(super) fields: Labels,
@@ -104,11 +104,11 @@ impl From<ApiError> for Unread {
     }
 }
 
-/// For objects that the reader can do without.
+/// Turns errors into empty results, for objects that the reader can do without.
 pub trait Optional: Sized {
     /// A kind that is not installed has no objects.
     fn or_absent(self) -> Self;
-    /// Nor has a kind that the account may not read.
+    /// A kind that the account may not read is treated as having no objects.
     fn if_permitted(self) -> Self;
 }
 

@@ -21,7 +21,7 @@ use crate::kube::error::{ApiCall, ApiError};
 
 const JSON: &str = "application/json";
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-/// For all the 429s of one request together.
+/// The most time that one request spends waiting out 429s.
 const LONGEST_THROTTLING: Duration = Duration::from_secs(30);
 
 /// What is left of one request's patience with a server that asks it to come back later.
@@ -71,7 +71,7 @@ pub async fn read(client: &Client, query: &Query, timeout: Duration) -> Result<I
     }
 }
 
-/// Only the metadata of the query's objects that fit `labels`, which may be any label selector.
+/// Lists only the metadata of the query's objects that match `labels`, which may be any label selector.
 pub async fn list_metadata<T: DeserializeOwned>(
     client: &Client,
     query: &Query,

@@ -42,7 +42,7 @@ pub struct Round {
     pub asked_at: Moment,
     /// Whether a second has passed. Otherwise it is for new queries, or for an urgent change.
     pub is_scheduled: bool,
-    /// Each with whether it has been read before.
+    /// The queries to read, each with whether it has been read before.
     pub queries: Vec<(Query, bool)>,
     /// The objects whose watches are to be proven fresh, with a label selector. `None` selects nothing.
     pub proofs: Vec<(Query, Option<String>)>,

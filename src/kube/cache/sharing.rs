@@ -1,4 +1,5 @@
-//! For a set of workloads: one watch of each kind answers every query, so a workload costs no call of its own.
+//! Shared watches for a set of workloads: one watch of each kind answers every query, so a workload needs no
+//! API call of its own.
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
@@ -53,7 +54,7 @@ impl Sharing {
 
     pub fn on_change(&mut self, query: &Query) {
         self.changes += 1;
-        // These change all the time in a rollout, and no route is worked out from them.
+        // Pods, slices and workloads change constantly in a rollout, and no remembered route depends on them.
         if ![PODS, SLICES].contains(&query.kind) && query.kind.api_version != "apps/v1" {
             self.remembered.clear();
         }

@@ -29,18 +29,18 @@ impl Snapshot {
         Self { store: Rc::new(store.into()), server: Server::Cluster, pace: Pace::EachSecond }
     }
 
-    /// From now on one watch of each kind answers all queries about that namespace or, if it is empty, about any.
+    /// Shares watches from now on: one of each kind answers all queries about `namespace` (empty for all).
     pub fn share(&self, namespace: &str) {
         self.store.borrow_mut().sharing = Some(Sharing::new(namespace));
     }
 
-    /// With shared watches, a number that moves whenever any answer changes.
+    /// A counter that rises whenever any answer changes. `None` without shared watches.
     pub fn changes(&self) -> Option<u64> {
         Some(self.store.borrow().sharing.as_ref()?.changes)
     }
 
-    /// With shared watches, `work_out` runs again only once a route, a Service or a controller has changed. So `key`
-    /// must hold all else that the result depends on.
+    /// Caches the result of `work_out`, if watches are shared, until a route, a Service or a controller
+    /// changes. So `key` must contain everything else that the result depends on.
     pub fn remembered<T: 'static>(
         &self,
         key: impl FnOnce() -> String,
@@ -79,7 +79,7 @@ impl Snapshot {
         Ok(self.select(Query { name: Some(name.to_owned()), ..Query::all(kind, namespace) })?.pop())
     }
 
-    /// In the order of their names. An empty namespace stands for all.
+    /// Lists objects, sorted by name. An empty namespace stands for all.
     pub fn list(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, Unread> {
         self.select(Query::all(kind, namespace))
     }
@@ -93,7 +93,7 @@ impl Snapshot {
         self.share_watch(query, |item| if let Item::Pod(pod) = item { Some(pod.clone()) } else { None })
     }
 
-    /// Those of one Service, or of all.
+    /// The EndpointSlices of one Service or, with `None`, of all.
     pub fn slices(&self, namespace: &str, service: Option<&str>) -> Result<Vec<Arc<EndpointSlice>>, Unread> {
         let labels =
             service.map(|name| (SERVICE_NAME_LABEL.to_owned(), name.to_owned())).into_iter().collect();
@@ -109,7 +109,7 @@ impl Snapshot {
         }
     }
 
-    /// All that this look has read at the pace of each second was as it is here no earlier than this.
+    /// The time as of which every polled answer that this look has read is known to be current.
     pub fn read_at(&self) -> Moment {
         let store = self.store.borrow();
         if let Some(sharing) = &store.sharing {
@@ -125,7 +125,8 @@ impl Snapshot {
         self.store.borrow().latest_read_at
     }
 
-    /// Until when the namespace's watches are proven to have missed nothing. `None` before the first proof.
+    /// The time up to which the namespace's watches are proven to have missed nothing. `None` before the
+    /// first proof.
     pub fn confirmed_at(&self, namespace: &str) -> Option<Moment> {
         if let Some(sharing) = &self.store.borrow().sharing {
             // A kind that is read for the first time holds back the moment, but not the news of all others.

@@ -33,7 +33,7 @@ impl Item {
         Self::Json(object.into())
     }
 
-    /// Its name and namespace.
+    /// The object's name and namespace.
     pub fn key(&self) -> Key {
         match self {
             Self::Json(object) => {
@@ -45,7 +45,7 @@ impl Item {
         }
     }
 
-    /// Of a pod or a slice.
+    /// The metadata of a pod or a slice. `None` for any other object.
     fn metadata(&self) -> Option<&ObjectMeta> {
         match self {
             Self::Json(_) => None,
@@ -96,7 +96,8 @@ type LabelIndex = HashMap<u64, Vec<Item>>;
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Pace {
     Once,
-    /// By a watch. A single object, or a kind that may not be watched, is read every few seconds instead.
+    /// A watch keeps the answer fresh. A single object, or a kind that may not be watched, is polled every
+    /// few seconds.
     Watched,
     /// A reading, unlike a quiet watch, proves that it is no older than the moment at which it was asked for.
     EachSecond,
@@ -141,11 +142,12 @@ pub struct Store {
     pub has_control_plane: bool,
     /// When the latest readings were asked for.
     pub latest_read_at: Moment,
-    /// For each namespace, until when its watches are proven to have missed nothing.
+    /// The time up to which each namespace's watches are proven to have missed nothing.
     pub confirmed_at: BTreeMap<String, Moment>,
-    /// Only for a set of workloads.
+    /// The state of shared watches, which only a set of workloads uses.
     pub sharing: Option<Sharing>,
-    /// For shared answers, until they change. Without it, each workload would search every pod.
+    /// A label index for each shared answer, kept until it changes. Without it, each workload would search
+    /// every pod.
     indexes: BTreeMap<Query, LabelIndex>,
     /// Listings under way. Each replaces its query's answer once it is whole.
     listings: BTreeMap<Query, Items>,

@@ -25,7 +25,7 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type Events = LocalBoxStream<'static, Result<Event<Item>, ApiError>>;
 
-/// It lists the objects first.
+/// Starts a watch, which lists the objects first.
 pub fn start(client: Client, query: &Query) -> Events {
     let (kind, namespace) = (query.kind, &query.namespace);
     match kind {
@@ -116,7 +116,7 @@ fn status(error: &watcher::Error) -> Option<&Status> {
     }
 }
 
-/// Like kube's [`DynamicObject`], but trimmed as it is parsed, so that a page of them takes little memory.
+/// An object like kube's [`DynamicObject`], but trimmed as it is parsed, to keep a page of them small.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Value")]
 struct AnyObject {

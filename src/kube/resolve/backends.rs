@@ -15,7 +15,7 @@ use crate::model::route::Backend;
 
 pub struct Backends<'a> {
     pub destinations: &'a [Destination],
-    /// Those that exist, by name. Argo changes their selectors as a release goes on.
+    /// The backends' Services that exist, by name. Argo changes their selectors during a release.
     pub services: BTreeMap<&'a str, Service>,
     slices: BTreeMap<String, Arc<EndpointSlice>>,
     pods: BTreeMap<String, Arc<Pod>>,
@@ -147,7 +147,7 @@ impl<'a> Backends<'a> {
     }
 }
 
-/// Each read has been asked for by now, so none waits for another.
+/// Merges the reads by object name. All were requested before this call, so a pending one delays no other.
 fn by_name<K: ResourceExt>(
     reads: Vec<Result<Vec<Arc<K>>, Unread>>,
 ) -> Result<BTreeMap<String, Arc<K>>, Unread> {

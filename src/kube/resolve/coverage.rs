@@ -73,7 +73,7 @@ impl HealthCheck {
 pub struct Candidate<'a> {
     pub snapshot: &'a Snapshot,
     pub namespace: &'a str,
-    /// With the workload, and its own settings.
+    /// The cluster's lookup, with this workload and its own settings filled in.
     pub lookup: &'a ClusterLookup,
     pub release: &'a Release,
     pub checks: &'a [HealthCheck],
@@ -128,7 +128,7 @@ impl Candidate<'_> {
         Ok(Err(followed))
     }
 
-    /// Only from inside the cluster, and only on a port that is known to speak HTTP.
+    /// Probes the Service directly. This works only inside the cluster, on a port known to speak HTTP.
     fn at_its_service(&self, query: &ClusterQuery) -> Result<Option<Cluster>, Unread> {
         let ClusterLookup { name, context, kubernetes, objects, .. } = self.lookup;
         let is_inside = context.as_deref() == Some(IN_CLUSTER)

@@ -26,7 +26,7 @@ pub enum Gap {
     NoRoute,
     NoAddress,
     UnreadableRoute,
-    /// It has settings of its own, which must be read first.
+    /// The workload has settings in its annotations, which must be read first.
     Annotations,
     Other,
 }

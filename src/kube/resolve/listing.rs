@@ -28,7 +28,7 @@ pub struct Selected {
     pub member: Member,
     /// Whether it has pods and its rollout is complete, so that a reply through its route is its own.
     pub is_up: bool,
-    /// One for each request, or what is wrong with its annotations.
+    /// The coverage of each request, or what is wrong with the workload's annotations.
     pub coverage: Result<Vec<Coverage>, String>,
 }
 
@@ -48,7 +48,7 @@ pub fn listing(
             Some(control_plane) => listing.place(control_plane, &member, &cluster.name)?,
             None => true,
         };
-        // All are asked for before the first is waited for.
+        // Collect the results before checking any, so that all queries are issued together.
         selected.extend(is_here.then(|| select(snapshot, selection, cluster, member, &object)));
     }
     listing.workloads = selected.into_iter().collect::<Result<_, _>>()?;
@@ -70,7 +70,7 @@ pub fn placed_members(
     Ok(listing)
 }
 
-/// Those that set how the workload is probed and judged.
+/// The annotations that set how the workload is probed and judged.
 pub fn annotations(workload: &Value) -> BTreeMap<String, String> {
     let own = json::entries(&workload["metadata"]["annotations"])
         .filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX));
@@ -98,7 +98,7 @@ impl Listing {
     }
 }
 
-/// Each workload with its object, which is null for a typed one that is missing.
+/// Workloads and their objects. The object is null for a workload that the user named but that is missing.
 type Members = Vec<(Member, Object)>;
 
 /// The selected workloads, and those that are skipped.

@@ -62,7 +62,7 @@ impl Service {
         Ok(snapshot.list(SERVICES, namespace)?.into_iter().map(Self::of).collect())
     }
 
-    /// Those that select the workload's pods, or the typed one if it does. Never empty.
+    /// The Services that select the workload's pods, or only the `typed` one if it does. Never empty.
     pub fn of_workload(
         snapshot: &Snapshot,
         namespace: &str,

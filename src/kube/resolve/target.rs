@@ -68,7 +68,7 @@ struct Found {
     choice: Choice,
     /// The one that the request reaches, or one of them.
     service: Option<String>,
-    /// All through which it would reach the right pods.
+    /// Every Service through which the request would reach the right pods.
     services: Vec<String>,
     /// The object whose weights are followed.
     weights: Option<RouteName>,
@@ -183,7 +183,7 @@ impl Finder<'_> {
         })
     }
 
-    /// With no route, only what was typed can say where to probe.
+    /// The error when no route is found: the user must give the address to probe.
     fn no_route(&self, goal: &Goal, services: &[Service], mut seen: Vec<String>) -> Cause {
         let cluster_flag =
             |url: &str| format!("--cluster {}", shell_word(&format!("{}={url}", self.typed.query.name)));

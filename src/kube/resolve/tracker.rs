@@ -33,9 +33,10 @@ pub struct Tracker {
     /// The rule's backends, and when they were first seen to be these.
     declared: Option<(Vec<Destination>, Moment)>,
     unready_from_the_start: Option<BTreeSet<Name>>,
-    /// For `--label pod`, which needs the pods before they are told.
+    /// The pods last written to the `--label pod` directory, which needs them before their event is sent.
     listed: Option<Vec<Replica>>,
-    /// With shared watches: their count of changes at the last look that told the pods.
+    /// The shared watches' change count when the pods were last reported. While it is the same, an update is
+    /// skipped.
     settled_at: Option<u64>,
     told: Told,
     events: Vec<ClusterEvent>,
@@ -73,7 +74,7 @@ impl Tracker {
         })
     }
 
-    /// For the same workload, which is now reached another way. What has been told of it stands.
+    /// Switches to a new way of reaching the same workload. Events already sent remain valid.
     pub fn retarget(&mut self, target: Arc<TargetSpec>) {
         if let Some(watched) = target.cluster.pods.clone().filter(|_| !Arc::ptr_eq(&self.target, &target)) {
             (self.watched, self.target, self.listed, self.settled_at) = (watched, target, None, None);
@@ -103,7 +104,8 @@ impl Tracker {
         std::mem::take(&mut self.events)
     }
 
-    /// Only time has passed, so the hundreds of targets of a set are not all worked out again.
+    /// Repeats the last state with a newer time. Nothing has changed, so a set's many targets need no
+    /// recomputing.
     fn confirm_again(&mut self, read_at: Moment) -> Vec<ClusterEvent> {
         if read_at > self.told.confirmed_at {
             if let Some(Ok((status, _))) = self.told.workload.clone() {
@@ -180,7 +182,8 @@ impl Tracker {
         if replace(&mut self.told.diversion, diversion.clone()) {
             self.events.push(ClusterEvent::Diverted(diversion));
         }
-        // With weights or a controller, selectors change in every release.
+        // Report selector changes only for a plain Service. With weights or a controller they happen in every
+        // release.
         let only_service = backends.services.values().next().filter(|_| watched.route.is_none());
         let to = only_service.map(|service| selector(&service.selector));
         let from = std::mem::replace(&mut self.told.selector, to.clone());
@@ -234,7 +237,7 @@ impl Tracker {
         else {
             return Ok(None);
         };
-        // With no weights to follow, the pods of one Service are watched, and only that one will do.
+        // Without weights, only one Service's pods are watched, so the route must lead to that Service.
         let services =
             if route.is_some() { front.services.clone() } else { vec![self.watched.service.clone()] };
         let goal = Goal::Pods { services, labels: release.pod_labels.clone() };
@@ -318,7 +321,7 @@ impl Tracker {
     }
 }
 
-/// One backend of several may be missing or empty, but not the only one.
+/// Requires the only backend's Service to exist and have a selector. With several backends, one need not.
 fn require_pods(service: Option<&Service>, namespace: &str, name: &str) -> Result<(), Cause> {
     let message = match service {
         None => format!("there is no Service {namespace}/{name}"),

@@ -34,7 +34,7 @@ pub fn missing(snapshot: &Snapshot, namespace: &str, workload: &Workload) -> Cau
     })
 }
 
-/// Each list is empty where the account may not list.
+/// What exists near a missing workload. A list is empty if the account may not read it.
 #[derive(Default)]
 struct Surroundings {
     /// The workloads of the namespace, of every kind.

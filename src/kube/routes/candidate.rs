@@ -31,7 +31,8 @@ impl Candidate<'_> {
     }
 }
 
-/// Of several paths or ports to one Service at one host and address, the first that is declared is kept.
+/// Drops redundant candidates. Of several paths or ports to one Service at one host and address, the first
+/// declared is kept.
 pub fn without_redundant<'c, 'a>(candidates: &'c [Candidate<'a>]) -> Vec<&'c Candidate<'a>> {
     let mut kept: Vec<&Candidate> = Vec::new();
     for own in candidates.iter().filter(|own| !candidates.iter().any(|other| other.supersedes(own))) {

@@ -55,7 +55,7 @@ impl Typed<'_> {
         self.query.host.as_ref().map(|host| host.host())
     }
 
-    /// With its query.
+    /// The path that the user gave, with its query.
     pub(super) fn path(&self) -> Option<&str> {
         self.query.path.as_ref().map(|path| path.as_str())
     }
@@ -116,7 +116,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// Only what was typed.
+    /// A choice made only from what the user gave, with no route.
     pub fn unrouted(typed: &Typed<'_>) -> Self {
         Self {
             service: None,

@@ -183,7 +183,7 @@ impl<'a> Chooser<'a> {
         AttachedRoute { namespace: namespace.to_owned(), name, entrance: Some(way.entrance.id.clone()) }
     }
 
-    /// With no usable route, only what was typed can say where to probe.
+    /// Falls back on the address that the user gave, when no route is usable.
     fn without_a_route(&self) -> Result<Found, Refusal> {
         let Prover { typed, goal, namespace, .. } = self.0;
         if !typed.is_addressed() {

@@ -12,7 +12,7 @@ use crate::model::route::{AttachedRoute, RouteFault, RouteName};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
-    /// Their weights add up to 1. Empty if the route cannot be read.
+    /// The backends, with weights that add up to 1. Empty if the route cannot be read.
     pub destinations: Vec<Destination>,
     pub fault: Option<RouteFault>,
     /// The objects that it rests on.
@@ -105,7 +105,7 @@ fn ways_for(table: &Table<'_>, route: &AttachedRoute, request: &Request) -> Resu
     table.ways(table.rules()?.iter().filter(|rule| may_match(rule) || is_of(rule, route)))
 }
 
-/// At the entrance that was chosen at the start, or at the nearest if the route has moved or gone since.
+/// Matches the request at the entrance chosen at the start, or the nearest if the route has moved or gone.
 fn outcome<'a>(ways: &'a [Way], route: &AttachedRoute, request: &Request) -> Outcome<'a> {
     let is_entered = |way: &Way| route.entrance.as_ref().is_some_and(|own| own.may_be(&way.entrance.id));
     let distance = |way: &&Way| {

@@ -22,7 +22,7 @@ impl Entry {
         Self { tls, addresses, port: if tls { 443 } else { 80 } }
     }
 
-    /// With the first address.
+    /// The URL of the first address.
     pub fn url(&self) -> String {
         let address = self.addresses.first().map_or("ADDRESS", String::as_str);
         let (open, close) = if address.contains(':') { ("[", "]") } else { ("", "") };
@@ -58,7 +58,7 @@ pub enum Access {
     Undeclared,
     /// Every request is redirected to HTTPS.
     Redirects,
-    /// It has no address of its own, as in a mesh. The text says why.
+    /// The entrance has no address of its own, as in a mesh. The text says why.
     Inside(&'static str),
     /// The route is not served here. The text says why.
     Closed(&'static str),
@@ -92,7 +92,7 @@ impl Entrance {
         }
     }
 
-    /// One of which nothing is known but its name.
+    /// An entrance of which only the name is known.
     pub fn unknown(front: impl Into<String>, access: Access) -> Self {
         Self { access, ..Self::new(front, None, Entry::on_usual_port(false, Vec::new())) }
     }
@@ -120,7 +120,7 @@ impl Entrance {
         };
         let port = found.iter().find_map(|service| balancer.public_port(service, self.entry.port));
         self.entry.port = port.or(balancer.likely_port).unwrap_or(self.entry.port);
-        // Of two balancers, such as an internal and a public one, neither is guessed.
+        // Do not guess between balancers with different addresses, such as an internal and a public one.
         let addresses = public_addresses(service);
         if self.entry.addresses.is_empty() && found.iter().all(|other| public_addresses(other) == addresses) {
             self.entry.addresses = addresses;
@@ -150,7 +150,7 @@ impl Balancer {
     }
 }
 
-/// Those of a Service's load balancer, or else its external IPs.
+/// The addresses of a Service's load balancer, or else its external IPs.
 pub fn public_addresses(service: &Value) -> Vec<String> {
     let external = items(&service["spec"]["externalIPs"]).iter().map(|ip| json::text(ip).to_owned());
     Some(json::published_addresses(service))

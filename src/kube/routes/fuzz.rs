@@ -1,4 +1,4 @@
-//! Each kind of route and its entrances, as an API server without a schema for them might return them.
+//! Fuzzes each kind of route and its entrances, as an API server with no schema for them might return them.
 
 use serde_json::{Value, json};
 

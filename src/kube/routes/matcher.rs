@@ -22,7 +22,7 @@ pub struct Way {
 
 pub enum Outcome<'a> {
     Taken(&'a Way),
-    /// Any of `contenders` may take it.
+    /// Any of `contenders` may take the request.
     Uncertain {
         why: String,
         contenders: Vec<&'a Way>,

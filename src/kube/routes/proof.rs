@@ -13,9 +13,9 @@ use crate::kube::cache::Object;
 /// The best comes first.
 #[derive(Clone, Debug)]
 pub enum Proof<'a> {
-    /// By this way.
+    /// The request reaches the goal by this way.
     Reaches(&'a Way),
-    /// By this way, unless another takes it, for the reason given.
+    /// The request reaches the goal by this way, unless another rule takes it. The text says why one might.
     MayReach(&'a Way, String),
     /// The host or the path is only a pattern, so there is no request to follow.
     Incomplete,
@@ -23,7 +23,7 @@ pub enum Proof<'a> {
     Misses(String),
     /// No known route has its host.
     UnknownHost,
-    /// It is sent to the goal's own Service, with no route between.
+    /// The request goes to the goal's own Service, with no route between.
     Direct,
 }
 

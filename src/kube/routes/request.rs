@@ -12,7 +12,7 @@ const ADDED_ON_THE_WAY: [&str; 5] =
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// In lower case, and without a port.
+    /// The host in lower case, without a port.
     pub host: String,
     pub path: String,
     pub query: String,
@@ -46,7 +46,7 @@ impl Request {
     }
 }
 
-/// Without the query and the headers, which may be secret.
+/// Leaves out the query and the headers, which may be secret.
 impl std::fmt::Display for Request {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}{}", self.method, self.host, self.path)
@@ -55,7 +55,7 @@ impl std::fmt::Display for Request {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
-    /// It may start with `*`.
+    /// A host name, which may start with `*`.
     Host(String),
     Path(Text),
     Method(Text),
@@ -113,7 +113,7 @@ impl Condition {
     }
 }
 
-/// One condition that fails decides, whatever else cannot be told.
+/// One condition that fails makes the result false, even if others cannot be evaluated.
 pub fn all_hold(conditions: &[Condition], request: &Request) -> Result<bool, String> {
     decided_by(false, conditions, request)
 }
@@ -135,7 +135,7 @@ pub enum Text {
     Prefix(String),
     /// A prefix that ends where a segment of the path does.
     Segments(String),
-    /// It may match anywhere in the text.
+    /// A regular expression, which may match anywhere in the text.
     Regex(String),
 }
 
@@ -171,7 +171,7 @@ impl Text {
         }
     }
 
-    /// As it was written in the route.
+    /// The text as it was written in the route.
     pub fn shown(&self) -> &str {
         let (Self::Exact(text) | Self::Prefix(text) | Self::Segments(text) | Self::Regex(text)) = self;
         let whole = text.strip_prefix("^(?:").and_then(|rest| rest.strip_suffix(")$"));

@@ -67,7 +67,7 @@ pub struct Scope {
     pub gateways: Vec<String>,
 }
 
-/// Of the rules that match a request, the greatest takes it. Within one route, the first of equals does.
+/// A rule's precedence. The greatest matching rule takes the request; within one route, the first wins a tie.
 #[derive(Clone, Debug)]
 pub enum Rank {
     /// The most specific host wins, and then the greatest of these numbers.
@@ -95,7 +95,7 @@ pub enum Action {
 pub enum Backend {
     Pods(Destination),
     Other(String),
-    /// It may stand for any pods, as a ServiceImport or a target group does.
+    /// A backend that may lead to any pods, such as a ServiceImport or a target group.
     Unknown(String),
 }
 
@@ -108,7 +108,7 @@ pub struct Destination {
     pub service: Option<String>,
     /// The Service's port, by number or name.
     pub port: Option<String>,
-    /// Only pods with these labels, as in one of Istio's subsets.
+    /// The labels that narrow the Service's pods, as in an Istio subset.
     pub labels: Labels,
     pub weight: f64,
 }

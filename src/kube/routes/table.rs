@@ -14,7 +14,7 @@ use crate::model::route::{RouteKind, RouteName};
 pub struct Table<'a> {
     router: &'static dyn Router,
     pub routes: Routes<'a>,
-    /// Those that were read. An empty one stands for all.
+    /// The namespaces that were read. An empty name stands for all.
     namespaces: Vec<String>,
     /// The kinds that the account may not list in one of the namespaces that it was asked for.
     pub forbidden: Vec<(RouteKind, ApiError)>,

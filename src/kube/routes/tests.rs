@@ -4,7 +4,7 @@ use super::*;
 use crate::kube::cache::{Labels, Snapshot};
 use crate::model::route::{AttachedRoute, EntranceId, RouteKind, RouteName};
 
-/// It is in the namespace `shop`.
+/// An object for the namespace `shop`.
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     let group = match kind {
         "Ingress" => "networking.k8s.io",
@@ -19,7 +19,7 @@ pub fn web(kind: RouteKind) -> AttachedRoute {
     AttachedRoute { namespace: "shop".into(), name: RouteName { kind, name: "web".into() }, entrance: None }
 }
 
-/// From `HOST/PATH[?QUERY] [HEADER:VALUE]`.
+/// Parses `HOST/PATH[?QUERY] [HEADER:VALUE]`.
 pub fn request(text: &str) -> Request {
     let (url, header) = text.split_once(' ').unwrap_or((text, "a:b"));
     let (url, query) = url.split_once('?').unwrap_or((url, ""));

@@ -21,9 +21,9 @@ const WATCH_SECONDS: u32 = 20;
 
 #[derive(Default)]
 pub struct Endpoints {
-    /// As last seen, even while the watch is broken.
+    /// The ready pods as last seen. They are kept while the watch is broken.
     pub ready: Vec<Arc<Pod>>,
-    /// The latest.
+    /// The latest error.
     pub error: Option<ApiError>,
 }
 
@@ -63,7 +63,7 @@ pub fn follow(client: Client, forward: Forward, limits: Limits) -> watch::Receiv
     receiver
 }
 
-/// Each with its port.
+/// The port of each ready pod, by the pod's name.
 fn ready_pods<'a>(
     slices: impl Iterator<Item = &'a EndpointSlice>,
     port_name: &str,

@@ -73,7 +73,8 @@ pub async fn connectors(apis: &[ClusterApi]) -> io::Result<BTreeMap<TargetId, Ar
     Ok(try_join_all(started).await?.into_iter().flatten().collect())
 }
 
-/// On a thread of its own, so that handshakes with the API server do not hold up the probing threads.
+/// Starts a runtime on its own thread, so that handshakes with the API server do not hold up the probing
+/// threads.
 fn start_runtime() -> io::Result<Handle> {
     let runtime = Builder::new_current_thread().enable_io().enable_time().build()?;
     let handle = runtime.handle().clone();
@@ -109,7 +110,7 @@ impl TunnelConnector {
                 Some(pod) => pod.try_connection().await,
                 None => Err(TunnelError::NoPod),
             };
-            // By now a watch that is forbidden has failed too.
+            // A forbidden watch has also failed by now, so report its error first.
             endpoints.borrow().error.clone().map_or(tried, |error| Err(error.into()))
         };
         within(FIRST_TUNNEL_TIMEOUT, first_tunnel).await?;

@@ -44,7 +44,7 @@ pub struct Pod {
     runtime: Handle,
     is_leaving: AtomicBool,
     listed_at: Instant,
-    /// From `listed_at` to the latest reply.
+    /// The time from `listed_at` to the latest reply.
     replied_micros: AtomicU64,
     /// When the latest check began, and whether it got through.
     checked: Mutex<Option<(Instant, bool)>>,
@@ -100,7 +100,7 @@ impl Pod {
         TunnelError::Refused { pod: self.name.clone(), port: self.port, said }
     }
 
-    /// One check answers for all the streams that were in doubt when it began.
+    /// Checks that the pod is reachable. One check serves all streams that were in doubt when it began.
     async fn has_been_reached_since(&self, doubted_at: Instant) -> bool {
         let mut checked = self.checked.lock().await;
         if let Some((_, is_reached)) = checked.filter(|&(began, _)| began >= doubted_at) {

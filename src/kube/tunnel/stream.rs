@@ -136,7 +136,7 @@ impl<P: FarEnd> AsyncWrite for TunnelStream<P> {
         this.state = State::Waiting;
         if this.check.is_none() {
             this.check = Some(this.check_of_silence());
-            // It is the reader that polls the check.
+            // Wake the reader, because it polls the check.
             this.reader.wake_by_ref();
         }
         Poll::Ready(Ok(length))
@@ -164,7 +164,7 @@ mod tests {
         Working,
         Leaving,
         Unreachable,
-        /// Its open tunnels work, but no new one gets through.
+        /// The pod's open tunnels work, but no new one gets through.
         OnlyReplying,
     }
 
@@ -184,7 +184,7 @@ mod tests {
         }
     }
 
-    /// Our end after one request, and the far end.
+    /// Opens a tunnel and writes one request. Returns our end and the far end.
     async fn asked(
         pod: Pod,
         broken: BoxFuture<'static, Option<String>>,

@@ -49,7 +49,8 @@ fn referenced_deployment(rollout: &Value) -> Option<&str> {
     reference["name"].as_str().filter(|_| reference["kind"] == deployment::KIND.name)
 }
 
-/// With a `workloadRef` the selector may be only the Deployment's, which Argo copies to the status as text.
+/// The Rollout's pod selector. With a `workloadRef` only the Deployment may have one, which Argo copies to
+/// the status as text.
 fn selector(rollout: &Value, source: &Value) -> Labels {
     let terms = text(&rollout["status"]["selector"]).split(',').filter_map(|term| term.split_once('='));
     let in_status = terms
@@ -81,7 +82,8 @@ fn services(
         &canary["stableService"],
         &canary["pingPong"]["pingService"],
         &canary["pingPong"]["pongService"],
-        // With no router, this Service is for tests, as a preview is.
+        // The canary Service carries users' traffic only with a router. Otherwise it is for tests, like a
+        // preview.
         if router.is_null() { &Value::Null } else { &canary["canaryService"] },
     ];
     let named: Vec<String> = named.into_iter().filter_map(Value::as_str).map(str::to_owned).collect();

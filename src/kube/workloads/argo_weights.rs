@@ -9,7 +9,8 @@ use crate::model::route::{RouteFault, RouteName};
 
 pub const HASH_LABEL: &str = "rollouts-pod-template-hash";
 
-/// It holds for any request that reaches the Rollout. `None` if it depends on the Service that the request goes to.
+/// The weights for any request that reaches the Rollout. `None` if they depend on which Service gets the
+/// request.
 pub fn declaration(rollout: &Value, name: &RouteName, selector: &Labels) -> Option<Declaration> {
     let (destinations, fault) = match destinations(rollout, selector).and_then(shares) {
         _ if is_split_by_a_service(rollout) => return None,
@@ -19,7 +20,8 @@ pub fn declaration(rollout: &Value, name: &RouteName, selector: &Labels) -> Opti
     Some(Declaration { destinations, fault, origins: vec![name.clone()] })
 }
 
-/// With no router, a `stableService` has only the stable pods, and another Service may have them all.
+/// Whether the split depends on the Service. With no router, a `stableService` has only the stable pods,
+/// while another Service may have all.
 pub fn is_split_by_a_service(rollout: &Value) -> bool {
     let canary = &rollout["spec"]["strategy"]["canary"];
     canary["trafficRouting"].is_null() && canary["stableService"].is_string()

@@ -47,7 +47,7 @@ pub struct PodCounts {
 }
 
 impl PodCounts {
-    /// Under the names that a Deployment and a StatefulSet give them.
+    /// Reads the counts from the fields that Deployments and StatefulSets use.
     pub fn of_replicas(object: &Value) -> Self {
         let (wanted, status) = (object["spec"]["replicas"].as_i64().unwrap_or(1), &object["status"]);
         Self {

@@ -30,8 +30,8 @@ pub fn controls(canary: &Value, workload: &Workload) -> bool {
     target(canary).as_ref() == Some(workload)
 }
 
-/// Without a status, for an account that may read no Deployment. The route need not lead to the canary's pods,
-/// so they are found by its own Service.
+/// The release without a status, for an account that may read no Deployment. The route need not lead to the
+/// canary's pods, so they are found through the canary's own Service.
 pub fn as_a_route(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<Release, Unread> {
     let service =
         snapshot.once().get(SERVICES, namespace, &format!("{}{CANARY}", apex(canary))).if_permitted()?;

@@ -102,7 +102,7 @@ impl Delivery {
         let failures = || with_reason("ApplyOverridePolicyFailed");
         let identity = |event: &Object| (json::name(event).to_owned(), count(&event["count"]));
         let earlier = self.earlier_failures.get_or_insert_with(|| failures().map(identity).collect());
-        // In RFC 3339 and UTC, so it sorts as text.
+        // The timestamp is RFC 3339 in UTC, so it sorts as text.
         let time = |event: &Object| event["lastTimestamp"].as_str().map(str::to_owned);
         let last_success = with_reason("SyncWorkSucceed").map(time).max();
         let standing =

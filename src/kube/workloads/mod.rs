@@ -61,8 +61,8 @@ pub fn release(snapshot: &Snapshot, namespace: &str, workload: &Workload) -> Res
     Ok(Some(own))
 }
 
-/// For `--route rollout/NAME` and `--route canary/NAME`, whose Role reads no Deployment. `None` if there is no
-/// such object, or the route is of another kind.
+/// The release for `--route rollout/NAME` or `--route canary/NAME`, whose Role reads no Deployment. `None` if
+/// there is no such object, or the route is of another kind.
 pub fn release_of_route(
     snapshot: &Snapshot,
     namespace: &str,
@@ -76,7 +76,7 @@ pub fn release_of_route(
     }
 }
 
-/// Those of the namespace's Rollouts or Canaries.
+/// The names of the namespace's Rollouts or Canaries.
 pub fn names(snapshot: &Snapshot, namespace: &str, kind: RouteKind) -> Result<Vec<String>, Unread> {
     let Some(kind) = kind_of_route(kind) else { return Ok(Vec::new()) };
     let objects = snapshot.once().list(kind, namespace).or_absent()?;

@@ -21,13 +21,13 @@ pub struct Release {
     pub declaration: Option<Declaration>,
     /// Together they select its pods, new and old.
     pub pod_selectors: Vec<Labels>,
-    /// Those of its pod template, unless only its controller's Services lead to its pods.
+    /// The labels of the pod template. Empty if only the controller's Services lead to the pods.
     pub pod_labels: Labels,
     /// The Services that its controller names for users' traffic, the main one first.
     pub services: Vec<String>,
-    /// On a Karmada control plane, where it has no pods.
+    /// Whether this is a template on a Karmada control plane, where it has no pods.
     pub is_karmada_template: bool,
-    /// On a Karmada member: the generation of the template that it was made from.
+    /// The generation of the Karmada template that a member's copy was made from.
     pub(super) template_generation: i64,
     /// The first that has a pod gives its role.
     pub(super) pod_groups: Vec<PodGroup>,
@@ -56,7 +56,7 @@ pub(super) enum Members {
 }
 
 impl Release {
-    /// Of an object with a selector and a pod template in its spec.
+    /// Reads an object that has a selector and a pod template in its spec.
     pub(super) fn new(object: &Value, status: WorkloadStatus, pods: PodGroup) -> Self {
         let spec = &object["spec"];
         let selector = json::labels(&spec["selector"]["matchLabels"]);
@@ -81,7 +81,7 @@ impl Release {
 }
 
 impl PodGroup {
-    /// Those with that value in the label are new. Where the value is unknown, any may be.
+    /// Pods whose `label` has the value `latest` are new. If that value is unknown, any pod may be.
     pub fn new(members: Members, label: &str, latest: Option<&str>) -> Self {
         Self {
             members,

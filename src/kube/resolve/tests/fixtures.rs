@@ -17,7 +17,7 @@ use crate::model::workload_state::ClusterEvent;
 #[serde(deny_unknown_fields)]
 struct Fixture {
     cases: Vec<Case>,
-    /// Each stands for the objects of [`app`], but for those that the file has itself.
+    /// App names. Each adds the objects of [`app`], except those that the file defines itself.
     #[serde(default)]
     apps: Vec<String>,
 }

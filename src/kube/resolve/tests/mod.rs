@@ -54,7 +54,7 @@ pub fn planned(snapshot: &Snapshot, flags: &str, steps: Steps) -> Result<(Plan, 
     Ok((plan, warnings))
 }
 
-/// For the plan's only target, in a run that began at the start of 2026.
+/// A tracker for the plan's only target, in a run that began at the start of 2026.
 pub fn tracker(plan: &Plan) -> Tracker {
     Tracker::new(Arc::clone(&plan.targets[0]), "shop", "2026-01-01T00:00:00Z".parse().unwrap()).unwrap()
 }

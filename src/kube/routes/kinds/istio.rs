@@ -10,12 +10,12 @@ use crate::kube::routes::router::{Router, Routes};
 use crate::kube::routes::rule::{Action, Backend, Destination, Rank, Route, Rule, Scope};
 use crate::model::route::RouteKind;
 
-/// Unlike `v1`, which came with Istio 1.22, older releases serve it too.
+/// Istio serves `v1` only from 1.22 on. Older releases serve this version too.
 const API: &str = "networking.istio.io/v1beta1";
 const VIRTUAL_SERVICES: Kind = Kind::new(API, "VirtualService", "virtualservices");
 const DESTINATION_RULES: Kind = Kind::new(API, "DestinationRule", "destinationrules");
 const GATEWAYS: Kind = Kind::new(API, "Gateway", "gateways");
-/// In the place of a Gateway's name, stands for callers with a sidecar.
+/// The reserved Gateway name that stands for callers with a sidecar.
 const MESH: &str = "mesh";
 
 pub struct Istio;
@@ -27,7 +27,7 @@ impl Router for Istio {
 
     fn rules(&self, routes: &Routes<'_>) -> Result<Vec<Rule>, Unread> {
         let mut rules = Vec::new();
-        // One with no hosts is a delegate, whose rules count only where another names it.
+        // A VirtualService with no hosts is a delegate, whose rules count only where another names it.
         for route in &routes.all {
             for host in items(&route.spec()["hosts"]) {
                 let host = full_name(text(host), route.namespace());

@@ -13,7 +13,7 @@ pub fn canary(phase: &str, second: u64, status: Value) -> Value {
     })
 }
 
-/// With the annotation by which Flagger forces its rollout.
+/// The primary Deployment, with the annotation by which Flagger forces its rollout.
 pub fn primary(revision: u64, hash: &str) -> Value {
     let template = json!({"metadata": {"annotations": {"flagger-id": revision.to_string()}}});
     with(deployment("web-primary", revision, hash, 1, 0), json!({"spec": {"template": template}}))

@@ -57,7 +57,7 @@ pub fn service_with_slice(name: &str, selector: Value, pods: &[Value]) -> [Value
     [super::objects::service(name, selector), slice]
 }
 
-/// For ingress-nginx. It is named after its Service.
+/// An Ingress for ingress-nginx, named after its Service.
 pub fn ingress(service: &str, annotations: Value) -> Value {
     let backend = json!({"service": {"name": service, "port": {"number": 80}}});
     json!({

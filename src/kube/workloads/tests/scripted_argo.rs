@@ -34,7 +34,7 @@ fn canary_scene(at: u64, hashes: [&str; 2], phase: &str, step: u64, weight: u64,
     scene(at, rollout(&canary(steps), hashes, status), "web-canary", hashes, pods, share)
 }
 
-/// It waits at the last pause from 50 s on.
+/// A canary release that waits at its last pause from 50 s on.
 fn canary_until_its_pause() -> Vec<Scene> {
     vec![
         canary_scene(0, BEFORE, "Healthy", 4, 0, "v1"),

@@ -73,7 +73,7 @@ fn listener_set(
     Ok(gateway.map(|gateway| (set, gateway)))
 }
 
-/// Of a parent that cannot be read, only the reference tells anything.
+/// The entrance of a parent that cannot be read, guessed from the reference to it.
 fn unread(parent: &Value, namespace: &str) -> Entrance {
     let (section, port) = (parent["sectionName"].as_str(), json::port(&parent["port"]));
     let tls =

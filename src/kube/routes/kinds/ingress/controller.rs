@@ -78,7 +78,7 @@ pub struct Path<'a> {
     watched: &'a str,
 }
 
-/// In the order of precedence.
+/// Path types, in order of precedence.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum PathKind {
     Exact,

@@ -10,7 +10,7 @@ use crate::kube::routes::rule::Rule;
 
 /// The controller writes here the health of each backend, by its name.
 const BACKENDS: &str = "ingress.kubernetes.io/backends";
-/// Any of these gives the load balancer a certificate, or says that it has one.
+/// Annotations that give the load balancer a certificate, or say that it has one.
 const CERTIFICATES: [&str; 3] = [
     "networking.gke.io/managed-certificates",
     "ingress.gcp.kubernetes.io/pre-shared-cert",

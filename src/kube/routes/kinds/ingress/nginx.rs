@@ -26,7 +26,7 @@ impl Controller for Nginx {
     fn rules(&self, paths: &[Path<'_>]) -> Vec<Rule> {
         let (canaries, mains): (Vec<&Path>, Vec<&Path>) =
             paths.iter().partition(|path| is_on(path, "canary"));
-        // One Ingress that asks for patterns makes patterns of all paths of its host.
+        // If one Ingress enables regular expressions, they apply to all paths of its host.
         let has_patterns =
             |path: &&&Path| is_on(path, "use-regex") || setting(path, "rewrite-target").is_some();
         let with_patterns: BTreeSet<_> = mains.iter().filter(has_patterns).map(|path| server(path)).collect();
@@ -55,7 +55,8 @@ impl Controller for Nginx {
 
     fn entrances(&self, ingress: &Value, has_certificate: bool) -> Vec<Entrance> {
         let is_on = |key: &str| json::annotation(ingress, &format!("{PREFIX}{key}")) == Some("true");
-        // It redirects by default too, but its own settings may turn that off.
+        // ingress-nginx also redirects by default, but its global settings may turn that off, so that is not
+        // assumed.
         let redirects = is_on("force-ssl-redirect") || has_certificate && is_on("ssl-redirect");
         let http = if redirects { Access::Redirects } else { Access::Open };
         let https = open_if(has_certificate || redirects || is_on("ssl-passthrough"));
@@ -99,7 +100,7 @@ fn rule(path: &Path, is_pattern: bool, juniority: i64) -> Rule {
     rule
 }
 
-/// In ingress-nginx's order: by header, by cookie, by weight.
+/// The canary's rules, in ingress-nginx's order: by header, by cookie, by weight.
 fn with_canary(rule: &Rule, main: &Path, canary: &Path) -> Vec<Rule> {
     let number = |key| setting(canary, key).and_then(|number| number.parse::<u32>().ok()).unwrap_or(0);
     let total = f64::from(number("canary-weight-total").max(100));

@@ -18,7 +18,7 @@ const KINDS: [(RouteKind, Kind); 2] = [
     (RouteKind::IngressRoute, Kind::new(API, "IngressRoute", "ingressroutes")),
     (RouteKind::TraefikService, Kind::new(API, "TraefikService", "traefikservices")),
 ];
-/// As Traefik's Helm chart labels its pods.
+/// The label that Traefik's Helm chart gives its pods.
 const POD_LABEL: (&str, &str) = ("app.kubernetes.io/name", "traefik");
 
 pub struct Traefik;
