@@ -28,7 +28,7 @@ fn compiled(flags: &Settings, yaml: &str) -> Result<Plan, String> {
     compile(flags, scenario, Steps::FromFile).map_err(|error| error.to_string())
 }
 
-/// With `insecure`, no certificates are loaded, which would take most of the time.
+/// Sets `insecure`, because loading certificates would take most of the time.
 fn with_flag(option: &'static OptionSpec, value: &str) -> Result<Plan, String> {
     compiled(&flags(&[(option, value)]), "{insecure: true, clusters: {eu: 1}, steps: [name: a]}")
 }

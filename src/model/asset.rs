@@ -19,7 +19,7 @@ pub enum Role {
 }
 
 impl Asset {
-    /// Without the query, which may be secret.
+    /// The address without its query, which may be secret.
     pub fn path(&self) -> &str {
         self.address.split_once('?').map_or(&self.address, |(path, _)| path)
     }
@@ -45,7 +45,7 @@ pub struct Breakage {
     pub has_replaced_cookie: bool,
 }
 
-/// Each continues "the page needed /app.js, which".
+/// How an asset is broken. Each message continues "the page needed /app.js, which".
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum Symptom {
     #[error("got HTTP {0}")]
@@ -68,7 +68,7 @@ impl Symptom {
 /// What was read of a page.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Links {
-    /// In the page's order, each once.
+    /// The assets in the page's order, without duplicates.
     pub assets: Vec<Asset>,
     pub omission: Option<Omission>,
 }

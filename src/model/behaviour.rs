@@ -24,7 +24,7 @@ impl Requirement {
     }
 }
 
-/// As `--require` takes it.
+/// Writes the requirement in `--require` syntax.
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.source)?;

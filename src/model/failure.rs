@@ -108,7 +108,8 @@ pub struct Failure {
     /// The version and the pod, where the failed reply names them.
     pub label: Option<Name>,
     pub pod: Option<Name>,
-    /// For a time-out or a cut: whether some of the reply had come. For TLS: whether the server said anything.
+    /// Whether part of the reply had arrived before a time-out or a cut, or the server sent anything before a
+    /// TLS error.
     pub has_reply_begun: bool,
     /// Whether the server showed that it speaks TLS where the address does not, or the reverse.
     pub is_wrong_scheme: bool,

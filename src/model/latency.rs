@@ -9,7 +9,7 @@ const SIGNIFICANT_DIGITS: u8 = 2;
 /// Most histograms of a run stay small, and a thousand clusters have over ten thousand of them.
 #[derive(Clone, Debug)]
 pub enum Latencies {
-    /// For as long as the total fits one bucket.
+    /// The compact form, used while the total count fits in one bucket.
     Narrow(Histogram<u16>),
     Wide(Histogram<u64>),
 }
@@ -100,7 +100,7 @@ impl Latencies {
     }
 }
 
-/// As a histogram takes it. The longest is over an hour.
+/// A duration in the histogram's unit. It saturates at a little over an hour.
 pub fn micros(duration: Duration) -> u32 {
     u32::try_from(duration.as_micros()).unwrap_or(u32::MAX)
 }

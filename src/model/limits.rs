@@ -11,7 +11,7 @@ pub const ROUTE_BACKENDS: usize = 64;
 pub const SHIFTS: usize = 200;
 pub const LABEL_BYTES: usize = 256;
 pub const REPLY_HEAD_BYTES: usize = 64 << 10;
-/// In HTTP/1.1.
+/// The most headers in an HTTP/1.1 reply.
 pub const REPLY_HEADERS: usize = 100;
 pub const DEFAULT_REPLY_BYTES: usize = 1 << 20;
 pub const REPLY_BYTES: usize = 1 << 30;
@@ -21,7 +21,7 @@ pub const PAGE_BYTES: usize = 1 << 20;
 pub const ASSETS_PER_PAGE: usize = 200;
 /// The `integrity` of a larger asset is not checked.
 pub const HASHED_ASSET_BYTES: usize = 16 << 20;
-/// To one target.
+/// This limit and the next apply to each target.
 pub const PAGE_LOADS_A_SECOND: u32 = 5;
 pub const ASSET_REQUESTS_A_SECOND: usize = 20;
 
@@ -30,7 +30,7 @@ pub const SCENARIO_DEPTH: usize = 32;
 pub const SCENARIO_NODES: usize = 100_000;
 /// A request body, token, certificate or key.
 pub const SIDE_FILE_BYTES: u64 = 16 << 20;
-/// Of all that are read together.
+/// The total size of all reports that are read together.
 pub const REPORT_BYTES: u64 = 256 << 20;
 /// What reading, merging and rendering them is estimated to take. It leaves room under a cap of 2 GiB.
 pub const REPORT_MEMORY: u64 = 1700 << 20;

@@ -15,7 +15,7 @@ const STEADY_AFTER: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub struct Restart {
     pub at: Moment,
-    /// As it was then.
+    /// The pod's state at the restart.
     pub pod: Replica,
     /// When the pod appeared. The start, if it was in the first listing.
     pub pod_since: Moment,
@@ -23,7 +23,7 @@ pub struct Restart {
 
 #[derive(Clone, Debug, Default)]
 pub struct PodHealth {
-    /// By name and revision, since a StatefulSet gives an old pod's name to its successor.
+    /// Keyed by name and revision, since a StatefulSet gives an old pod's name to its successor.
     pods: BTreeMap<(Name, Option<Name>), Record>,
     /// The latest ones, oldest first.
     restarts: VecDeque<Restart>,
@@ -35,7 +35,7 @@ struct Record {
     exits: u32,
     was_ready: bool,
     ready_since: Option<Moment>,
-    /// Since when the pod has not been ready for [`STEADY_AFTER`] on end.
+    /// When the pod became unsteady. Cleared once it has been ready for [`STEADY_AFTER`] without a break.
     unsteady_since: Option<Moment>,
 }
 
@@ -63,7 +63,8 @@ impl PodHealth {
         self.restarts.iter().filter(move |restart| restart.at > moment)
     }
 
-    /// Since when the first of these pods that is not ready has been so, but for short spells. Old pods do not count.
+    /// The earliest time since which one of these pods has been unready, ignoring brief readiness. Old pods
+    /// do not count.
     pub fn unsteady_since<'a>(&self, pods: impl Iterator<Item = &'a Replica>) -> Option<Moment> {
         let unready = pods.filter(|pod| pod.is_unready() && pod.role != Some(Role::Old));
         unready.filter_map(|pod| self.pods.get(&key(pod))?.unsteady_since).min()

@@ -23,7 +23,7 @@ pub enum Transition {
 #[derive(Clone, Debug)]
 pub struct PodChange {
     pub at: Moment,
-    /// As it was then.
+    /// The pod's state at the change.
     pub pod: Arc<Replica>,
     pub transition: Transition,
     /// Whether the pod was ready until this change.

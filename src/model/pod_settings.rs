@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::name::Name;
 
-/// Of the container that takes the Service's traffic.
+/// The settings of the container that takes the Service's traffic.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct PodSettings {
     pub container: Name,
     pub pre_stop: PreStop,
-    /// It includes the hook.
+    /// The termination grace period, which includes the time in the preStop hook.
     pub grace: Duration,
     pub has_readiness_probe: bool,
     /// What the kubelet asks for, which therefore needs no credentials.
@@ -63,7 +63,7 @@ pub struct WorkloadSettings {
     pub strategy: Strategy,
     /// A hash of its pod template. With Recreate, the revision changes only once the old pods have gone.
     pub template: u64,
-    /// One for each container of that template.
+    /// The settings of each container in the pod template.
     pub containers: Vec<PodSettings>,
 }
 
@@ -72,7 +72,7 @@ pub enum Strategy {
     #[default]
     Other,
     Recreate,
-    /// In pods, with percentages rounded as Kubernetes does.
+    /// Both limits count pods. Percentages are rounded as Kubernetes rounds them.
     Rolling {
         max_unavailable: u64,
         max_surge: u64,

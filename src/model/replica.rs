@@ -11,7 +11,7 @@ use super::pod_settings::PodSettings;
 pub struct Replica {
     pub name: Name,
     pub addresses: Vec<IpAddr>,
-    /// Its version, where that is known.
+    /// The pod's version, if known.
     pub label: Option<Name>,
     /// The hash of its template.
     pub revision: Option<Name>,
@@ -47,7 +47,7 @@ pub enum StopReason {
     Deleted,
     Evicted,
     Preempted,
-    /// Its node was tainted, shut down, lost or short of something.
+    /// The pod's node was tainted, shut down, lost or short of a resource.
     Node,
 }
 
@@ -77,7 +77,7 @@ impl StopReason {
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Role {
-    /// Of the latest revision.
+    /// The pod has the latest revision.
     New,
     Old,
 }

@@ -17,18 +17,18 @@ pub struct WorkloadStatus {
     pub revision: Option<String>,
     /// Kubernetes' own name for this very object.
     pub uid: Option<String>,
-    /// Those of its pod template.
+    /// The images in the pod template.
     pub images: Vec<String>,
     /// `None` once the controller has nothing left to do. Old pods may still be stopping.
     pub obstacle: Option<Obstacle>,
-    /// Only with a controller that releases in steps.
+    /// The controller's current step. `None` unless a controller releases the workload in steps.
     pub step: Option<ControllerStep>,
     /// Why the controller undid the latest release that it ran. It stays until the controller begins another.
     pub abort: Option<String>,
     /// Whether pods of an old revision are meant to stay, as below a StatefulSet's partition.
     pub keeps_old_pods: bool,
     pub wants_no_pods: bool,
-    /// It is scaled to nothing, as Flagger and Argo keep theirs, and the account may not look for either.
+    /// Whether the workload is scaled to zero, as under Flagger or Argo, and the account may not list them.
     pub may_have_a_controller: bool,
     /// The Karmada members that get the workload.
     pub members: Vec<String>,
@@ -142,7 +142,8 @@ pub struct Rollout {
     pub read_at: Moment,
     /// Why there is no newer one.
     pub lost: Option<String>,
-    /// Since when the rollout has been complete, old pods and all. The start, if it was at first sight.
+    /// Since when the rollout has been complete and its old pods gone. The start, if it was complete when
+    /// first seen.
     pub complete_since: Option<Moment>,
     pub incomplete_since: Option<Moment>,
     /// When the latest revision was first complete. Later scaling is no rollout, and does not move it.

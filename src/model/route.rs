@@ -21,7 +21,7 @@ pub enum RouteKind {
 }
 
 impl RouteKind {
-    /// Those that `--route` takes.
+    /// The kinds that `--route` takes.
     pub const ALL: [Self; 7] = [
         Self::HttpRoute,
         Self::GrpcRoute,
@@ -74,7 +74,7 @@ pub struct AttachedRoute {
 pub struct EntranceId {
     /// A Gateway, a class of Ingress or the like. Empty if it is not known.
     pub front: String,
-    /// Its port or name. `None` is all of them.
+    /// The listener's port or name. `None` stands for all listeners.
     pub listener: Option<String>,
 }
 
@@ -99,7 +99,7 @@ pub struct Weights {
 pub struct Backend {
     /// `service/web-canary`
     pub name: String,
-    /// Those of a route add up to 1.
+    /// The backend's share of the traffic. A route's shares add up to 1.
     pub share: f64,
     /// The names of its ready pods, in order.
     pub ready: Vec<Name>,

@@ -19,13 +19,13 @@ const SHORTEST_IN_A_NAME: usize = 8;
 const TOKENS_KEPT: usize = 1024;
 /// A reply that has only just come can echo no older token than these.
 const TOKENS_IN_FLIGHT: usize = 32;
-/// For one byte. It has room for an escape within an escape, such as `\u0026equals;`.
+/// The longest escape of one byte. This allows for an escape within an escape, such as `\u0026equals;`.
 const LONGEST_ESCAPE: usize = 18;
 
 #[derive(Clone, Debug, Default)]
 pub struct Secrets {
     values: BTreeSet<Secret>,
-    /// As they were given. Each of a thousand clusters may give the same ones.
+    /// The secrets as given, to skip duplicates: each of a thousand clusters may give the same ones.
     added: BTreeSet<String>,
     /// Newest first. Every clone shares them, as they are learnt during the run.
     rotated_tokens: Arc<RwLock<VecDeque<BTreeSet<Secret>>>>,
@@ -55,7 +55,7 @@ impl Secrets {
         mask(text, self.find(text))
     }
 
-    /// For a label, a pod's name, or a sentence of rollcheck's own that quotes them.
+    /// Hides secrets in a label, a pod's name, or one of rollcheck's own sentences that quotes them.
     pub fn hide_in_name<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut found = self.find(text);
         found.retain(|secret| {
@@ -66,7 +66,8 @@ impl Secrets {
         mask(text, found)
     }
 
-    /// About the first `length` bytes of a reply, never cut inside a secret, whose first half would then show.
+    /// Hides secrets in about the first `length` bytes of a reply. It never cuts inside a secret, whose first
+    /// half would then show.
     pub fn hide_in_start(&self, bytes: &[u8], length: usize) -> String {
         let tokens = self.tokens();
         let secrets = || tokens.iter().take(TOKENS_IN_FLIGHT).flatten().chain(&self.values);
@@ -105,7 +106,7 @@ struct Secret {
     text: String,
     /// Every echo holds it, so one quick search rules out nearly every text.
     longest_word: String,
-    /// In bytes.
+    /// The greatest length of an encoded form of the secret, in bytes.
     longest_echo: usize,
 }
 
@@ -118,7 +119,7 @@ impl Secret {
         Self { text: text.to_owned(), longest_word: longest_word.to_owned(), longest_echo }
     }
 
-    /// Those that start before `cut`. Where an escape may end in several places, each gives one.
+    /// The secret's occurrences that start before `cut`, one for each possible end of an escape.
     fn echoes(&self, text: &str, cut: usize) -> Vec<Range<usize>> {
         if !text.contains(&self.longest_word) {
             return Vec::new();

@@ -24,7 +24,7 @@ impl fmt::Display for Group {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Split {
-    /// They add up to 1.
+    /// Each group's share. The shares add up to 1.
     shares: BTreeMap<Group, f64>,
     text: String,
 }
@@ -90,7 +90,7 @@ impl Split {
     }
 }
 
-/// As `--expect` takes it.
+/// Writes the split in `--expect` syntax.
 impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)

@@ -64,7 +64,7 @@ impl Sub<Duration> for Moment {
 pub struct Epoch(pub Timestamp);
 
 impl Epoch {
-    /// To the millisecond.
+    /// The wall-clock time of `moment`, to the millisecond.
     pub fn at(self, moment: Moment) -> Timestamp {
         let exact = self.0.checked_add(moment.elapsed()).unwrap_or(Timestamp::MAX);
         Timestamp::from_millisecond(exact.as_millisecond()).unwrap_or(exact)

@@ -39,7 +39,7 @@ impl Verdict {
     }
 }
 
-/// In capitals, as people read it.
+/// Writes the verdict in capitals, for people to read.
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.name().to_uppercase())

@@ -138,7 +138,7 @@ pub fn name(name: &str) -> String {
     if name.is_empty() { "\"\"".to_owned() } else { shortened(name, 64) }
 }
 
-/// At most `limit` characters, with `…` where more followed.
+/// Cuts `text` to `limit` characters, and adds `…` if it was longer.
 pub fn shortened(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]),

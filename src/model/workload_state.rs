@@ -59,7 +59,7 @@ pub struct WorkloadState {
     pub confirmed_at: Moment,
     /// When the ready pods last changed, or were last lost or found.
     pub changed_at: Moment,
-    /// Since when some pod or other has not been ready.
+    /// Since when there has always been at least one unready pod.
     pub unready_since: Option<Moment>,
     /// The last time at which no pod was ready.
     pub last_empty_at: Option<Moment>,
@@ -85,7 +85,7 @@ pub struct WorkloadState {
     /// Whether the first pods to be ready were all of one version.
     began_with_one_version: Option<bool>,
     first_stable: FirstStable,
-    /// Of the first good reply.
+    /// The label of the first good reply.
     pub first_label: Option<Name>,
     /// The last time at which a version was seen to be draining.
     draining_until: Moment,
@@ -168,7 +168,7 @@ impl WorkloadState {
             })
     }
 
-    /// For a run that sees many releases: the version that served until now is the baseline of this one.
+    /// Makes the version that served until now the baseline of a new release, in a run that sees many.
     pub fn begin_a_release(&mut self, first_label: Option<Name>, now: Moment) {
         self.change(now, |state| {
             (state.first_label, state.began_with_one_version) = (first_label, None);
@@ -182,8 +182,9 @@ impl WorkloadState {
         self.rollout.as_ref().map_or(Moment::ZERO, |rollout| rollout.progressed_at)
     }
 
-    /// Until when a Karmada member is known to have been in the placement. Karmada takes its pods away as soon as
-    /// it leaves, so a later failure may be only that. For ever, without Karmada.
+    /// The time up to which a Karmada member is known to have been in the placement. Karmada removes a
+    /// member's pods as soon as it leaves, so a later failure may mean only that. [`Moment::MAX`] without
+    /// Karmada.
     pub fn placed_until(&self) -> Moment {
         let is_member =
             |rollout: &&Rollout| rollout.status.as_ref().is_some_and(|own| !own.members.is_empty());
@@ -221,7 +222,7 @@ impl WorkloadState {
         self.lost.is_some() || self.rollout.as_ref().is_some_and(|rollout| rollout.lost.is_some())
     }
 
-    /// Until when no change of the pods or the workload can have gone unreported.
+    /// The time up to which every change of the pods or the workload has been reported.
     pub fn known_until(&self) -> Moment {
         self.rollout.as_ref().map_or(Moment::MAX, |rollout| rollout.read_at).min(self.confirmed_at)
     }
@@ -248,7 +249,7 @@ impl WorkloadState {
         if self.rollout.is_some() { !pod.is_of_workload } else { pod.is_of_a_job() }
     }
 
-    /// That container's settings in the workload's template or, without one, in the latest pod to get ready.
+    /// The settings of `container` in the workload's template or else in the latest pod to get ready.
     pub fn next_settings(&self, container: &str) -> Option<&PodSettings> {
         let status = self.rollout.as_ref().and_then(|rollout| rollout.status.as_ref());
         let template = status.into_iter().flat_map(|status| &status.settings.containers);
@@ -276,7 +277,7 @@ impl WorkloadState {
         localities.is_some_and(|localities| localities.len() > 1)
     }
 
-    /// Among several, the one zone or node from which replies come.
+    /// The zone or node that all replies come from, if the Service has several and only one answers.
     pub fn reached_locality(&self) -> Option<&Name> {
         self.seen.localities.first().filter(|_| self.seen.localities.len() == 1 && self.has_localities())
     }
@@ -327,7 +328,7 @@ impl WorkloadState {
         Split::of_counts(&self.ready_counts()).filter(|_| self.is_known() && self.knows_versions())
     }
 
-    /// From when no version without a ready pod can still be answering on connections that it holds.
+    /// The time after which a version with no ready pod can no longer be answering on open connections.
     pub fn drained_at(&self) -> Moment {
         if self.is_draining() { self.changed_at + LONGEST_DRAIN } else { self.draining_until }
     }

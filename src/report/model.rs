@@ -39,10 +39,10 @@ pub struct Report {
     pub rollback: Option<Rollback>,
     #[serde(default)]
     pub on_failure: Option<Command>,
-    /// In a merged report, the reports that went into it.
+    /// The reports that went into a merged report.
     #[serde(default)]
     pub probers: Vec<Prober>,
-    /// Only in a report that `serve` made of one rollout or disruption.
+    /// Set only in a report that `serve` made of one rollout or disruption.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<Record>,
 }
@@ -79,7 +79,7 @@ pub struct Step {
     pub clusters: Vec<Cluster>,
     /// The workloads of a set that have no verdict.
     pub left_out: Vec<LeftOut>,
-    /// In order of time.
+    /// The step's events, oldest first.
     pub timeline: Vec<Event>,
 }
 
@@ -124,20 +124,20 @@ pub struct Rollback {
     #[serde(flatten)]
     pub command: Command,
     pub recovered: bool,
-    /// From the command's start to the last sign of the failure.
+    /// The time from the command's start to the last sign of the failure.
     pub recovered_after_ms: Option<f64>,
     /// Causes that belong to no one cluster.
     pub reasons: Vec<String>,
     pub started_at: Option<Timestamp>,
     pub duration_ms: f64,
     pub confidence: Option<f64>,
-    /// Those that have recovered pass.
+    /// A cluster's verdict is a pass if it has recovered.
     pub clusters: Vec<Cluster>,
     pub timeline: Vec<Event>,
 }
 
 impl Rollback {
-    /// It is laid out and merged as a step is.
+    /// The rollback as a step, so that it can be rendered and merged like one.
     pub fn as_step(&self) -> Step {
         Step {
             name: "rollback".to_owned(),
@@ -158,7 +158,7 @@ impl Rollback {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Cluster {
-    /// With several workloads or requests, it joins the next three fields, as in `eu/cart`.
+    /// The target's name. With several workloads or requests it joins the next three fields, as in `eu/cart`.
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
@@ -191,7 +191,7 @@ pub struct Cluster {
     pub error_examples: Vec<ErrorExample>,
     /// The upper bound on the error rate, at the step's confidence.
     pub error_rate_bound: Option<f64>,
-    /// Of the kinds that `--allow-error` does not name.
+    /// The confidence interval of the error rate, without the kinds that `--allow-error` names.
     pub error_rate_interval: Option<(f64, f64)>,
     pub missed_sends: u64,
     /// Times that an HTTP/2 server left a request unprocessed, and it was sent again.
@@ -201,22 +201,22 @@ pub struct Cluster {
     pub longest_gap_ms: f64,
     /// How many connections the shares rest on.
     pub samples: u64,
-    /// Of the good replies and the time-outs.
+    /// The latencies of the good replies and the time-outs.
     pub latency_ms: Quantiles,
     /// How long the requests that timed out were waited for, as in [`Label::histogram_us`].
     pub timeouts_us: Vec<(u32, u64)>,
     /// The label that the others are compared with.
     pub baseline: Option<String>,
     pub labels: BTreeMap<String, Label>,
-    /// All labels that a `*` in the expectation stands for, together.
+    /// The combined share of the labels that a `*` in the expectation stands for.
     pub other_labels: Option<Share>,
     pub pods: BTreeMap<String, Pod>,
-    /// With `--service`, its pods as last seen.
+    /// The Service's pods as last seen, with `--service`.
     pub replicas: Option<Vec<Replica>>,
-    /// With `--service`, each stretch of constant ready pods.
+    /// The intervals in which the ready pods did not change, with `--service`.
     pub stretches: Vec<Stretch>,
     pub history: History,
-    /// With `-w`.
+    /// The workload's rollout, with `-w`.
     pub rollout: Option<Rollout>,
     /// If its pods are watched, and some have stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -224,9 +224,9 @@ pub struct Cluster {
     /// Whether nothing showed when the release ended, so that the step ended on a timer.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub end_unseen: bool,
-    /// With a weighted route, each change of its weights.
+    /// The changes of a weighted route's weights.
     pub shifts: Vec<Shift>,
-    /// With `--stream` or a WebSocket.
+    /// Set only with `--stream` or a WebSocket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_connections: Option<HeldConnections>,
 }
@@ -234,11 +234,11 @@ pub struct Cluster {
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct HeldConnections {
-    /// At the end of the step.
+    /// Connections still open at the end of the step.
     pub open: u64,
-    /// By the server, properly.
+    /// Connections that the server closed properly.
     pub ended: u64,
-    /// These are among the errors too.
+    /// Connections that were cut. They count as errors too.
     pub cut: u64,
 }
 
@@ -249,7 +249,7 @@ pub struct Rollout {
     pub state: RolloutState,
     pub from_revision: Option<String>,
     pub to_revision: Option<String>,
-    /// From the new revision to the last old pod's end, or to the end of the step.
+    /// The time from the new revision to the last old pod's end, or to the end of the step.
     pub duration_ms: Option<f64>,
     /// How often a container of a new pod ended after that pod was ready.
     pub restarts: u64,
@@ -277,7 +277,7 @@ pub struct Drain {
     /// Whether probing ended while they still did.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub at_least: bool,
-    /// Of the pods that stopped: 0 with no hook, and `null` for a hook whose length cannot be read.
+    /// The stopped pods' preStop sleep: 0 with no hook, and `null` for a hook whose length cannot be read.
     pub pre_stop_ms: Option<f64>,
     pub grace_ms: f64,
     /// `null` when the present settings have room to spare.
@@ -331,7 +331,7 @@ pub struct Label {
     #[serde(flatten)]
     pub share: Share,
     pub latency_ms: Quantiles,
-    /// By percentile, such as `p90`.
+    /// The slowdown against the baseline, by percentile, such as `p90`.
     pub slowdown: BTreeMap<String, Slowdown>,
     /// Occupied HDR buckets as `[microseconds, count]`, so that reports merge exactly.
     pub histogram_us: Vec<(u32, u64)>,
@@ -420,19 +420,19 @@ pub struct Shift {
 #[serde(default)]
 pub struct History {
     pub slot_ms: f64,
-    /// For each label, one count a slot; as long as `errors`.
+    /// Each label's replies in each slot. Every list is as long as `errors`.
     pub replies: BTreeMap<String, Vec<u64>>,
-    /// Likewise, the sum of those replies' latencies.
+    /// The sum of the latencies of each label's replies in each slot.
     pub latency_us: BTreeMap<String, Vec<u64>>,
     pub errors: Vec<u64>,
-    /// Those among `errors` whose reply named a label.
+    /// The `errors` whose reply named a label, by that label.
     pub label_errors: BTreeMap<String, Vec<u64>>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Event {
     pub at: Timestamp,
-    /// From the step's start.
+    /// The time since the step's start.
     pub offset_ms: f64,
     pub cluster: Option<String>,
     #[serde(flatten)]
@@ -499,7 +499,7 @@ pub enum EventKind {
     RolloutComplete,
 }
 
-/// To the microsecond, so that the JSON holds short numbers.
+/// A duration in milliseconds, cut to the microsecond so that the JSON has short numbers.
 pub fn millis(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
 }

@@ -30,7 +30,7 @@ pub struct VerdictResponse {
     verdict: Verdict,
     reasons: Vec<String>,
     clusters: Vec<Cluster>,
-    /// Only in an answer about one rollout.
+    /// Set only in an answer about one rollout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollouts: Option<Vec<RecordSummary>>,
 }

@@ -26,12 +26,13 @@ const MOST_CONNECTIONS: usize = 256;
 const MOST_HEAD_BYTES: usize = 16 << 10;
 const MOST_BODY_BYTES: usize = 64 << 10;
 const LONGEST_HEAD: Duration = Duration::from_secs(3);
-/// Not counting the time that a route takes. By default, Flagger and Argo Rollouts give up after as long.
+/// The time limit for an exchange, not counting the route's own time. It equals the default time-out of
+/// Flagger and Argo Rollouts.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(10);
 const ACCEPT_AGAIN_AFTER: Duration = Duration::from_millis(50);
 
 pub type Response = hyper::Response<String>;
-/// It is dropped if the caller leaves first.
+/// A route's future response. It is dropped if the caller disconnects first.
 pub type Answer = Pin<Box<dyn Future<Output = Response>>>;
 
 pub fn at_once(response: Response) -> Answer {

@@ -48,7 +48,7 @@ impl<F: FnMut(f64, f64) -> Served> Backend for F {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Balancer {
     Random,
-    /// With each version's pods next to each other, which is the hardest order.
+    /// Round robin with each version's pods next to each other, which is the hardest order.
     Rotation,
     Pinned,
 }

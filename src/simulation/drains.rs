@@ -18,7 +18,7 @@ use crate::report::Report;
 
 /// The new revision begins then, after the command has been started.
 pub const BEGINS: f64 = 5.0;
-/// From a pod's exit until the watch has it gone.
+/// The seconds from a pod's exit until the watch reports it gone.
 const REMOVAL: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug)]

@@ -118,7 +118,7 @@ fn ending_clearly_outside() -> impl Strategy<Value = History> {
         .prop_map(|(earlier, last)| History([earlier, vec![last]].concat()))
 }
 
-/// With pod churn and short pauses, but nothing that could hold back a verdict for good.
+/// Histories with the right split, pod churn and short pauses, but nothing that blocks a verdict for good.
 fn right_throughout() -> impl Strategy<Value = History> {
     let harmless = |stretch: Stretch| Stretch {
         pods: (stretch.pods.0, stretch.pods.1.min(50)),

@@ -80,8 +80,8 @@ impl Backend for Watched<'_> {
     }
 }
 
-/// For a service that is at the limit in the long run. The time that a run watched is beyond the limit
-/// just if spells took more of it than usual. Returns all verdicts, and those that were wrong about that time.
+/// Runs a service that is at the limit in the long run. A run's traffic breaks the limit exactly if `spells`
+/// took more of it than usual. Returns all verdicts, and those that were wrong about their run's traffic.
 fn under_spells(runs: u64, service: Service, spells: Spells, truth: &str, settings: &str) -> [Outcome; 2] {
     let plan = plan(&format!("{{clusters: {{a: 1}}, {settings}, steps: [name: a]}}"));
     let play = |seed: u64| {

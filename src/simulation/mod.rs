@@ -34,7 +34,7 @@ pub type Api<'a> = &'a dyn Fn(Moment) -> Vec<ClusterEvent>;
 pub struct World<'a> {
     pub now: Moment,
     probers: ByTarget<Prober<'a>>,
-    /// The same for every cluster.
+    /// The scripted Kubernetes API, shared by every cluster.
     pub api: Option<Api<'a>>,
 }
 

@@ -8,7 +8,7 @@ use crate::config::tests::plan;
 use crate::model::time::Moment;
 
 const PODS: usize = 100;
-/// After the baseline has been sampled.
+/// The rollout starts at this second, after the baseline has been sampled.
 const MOVES_FROM: f64 = 5.0;
 const MOVES_FOR: f64 = 20.0;
 
@@ -18,9 +18,9 @@ const ROLLOUTS: [(usize, usize, usize); 7] = [
     (0, 10, 10),
     (100, 10, 10),
     (33, 50, 50),
-    // It begins just beyond the band, where a sample may well put it inside, and stalls there.
+    // The share begins just beyond the band, where a sample may well put it inside, and stalls there.
     (56, 56, 50),
-    // It begins, or ends, on the band's very edge.
+    // The share begins, or ends, exactly on the band's edge.
     (55, 55, 50),
     (0, 15, 10),
 ];

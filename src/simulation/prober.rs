@@ -26,7 +26,7 @@ pub struct Prober<'a> {
     rng: Rng,
     accounting: Accounting<usize>,
     time: Reading,
-    /// In the order in which they end.
+    /// The requests in flight, in the order in which they end.
     exchanges: VecDeque<Exchange>,
     /// When the prober stands still, in order of time.
     pub pauses: VecDeque<Range<Moment>>,

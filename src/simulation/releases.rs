@@ -15,7 +15,7 @@ use crate::model::verdict::Verdict;
 use crate::report::Report;
 use crate::seeded;
 
-/// By then the command has been started.
+/// The command has started by this second.
 const COMMAND_STARTED: f64 = 4.5;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -67,7 +67,7 @@ impl Backend for Release {
         let is_new = pod < self.replaced && time >= self.start() + pod as f64 * self.seconds_per_pod;
         match (self.ending, time - self.last_change()) {
             (Ending::Errors, 0.0..0.3) => Served::failed(Kind::Status),
-            // As the probe classifies a reply that has lost its version.
+            // The real probe gives this error for a reply that has lost its version.
             (Ending::DefaultPage, 0.0..) if self.states_versions => Served::failed(Kind::NoLabel),
             _ if self.states_versions => Served::by(if is_new { "v2" } else { "v1" }),
             _ => Served::by(UNLABELLED),
@@ -75,7 +75,8 @@ impl Backend for Release {
     }
 }
 
-/// Each ends within the time to settle, pausing for less than a minute. With no version, it ends within a minute.
+/// Releases that end within `--settle` and never pause for a minute. A release that states no version ends
+/// within a minute.
 fn release() -> impl Strategy<Value = Release> {
     let balancer = prop::sample::select(vec![Balancer::Random, Balancer::Rotation, Balancer::Pinned]);
     let ending =

@@ -15,7 +15,7 @@ pub struct Outcome {
     pub runs: u64,
     pub passes: u64,
     pub fails: u64,
-    /// For each cluster.
+    /// The median number of requests to each cluster.
     pub median_requests: u64,
 }
 
@@ -63,7 +63,7 @@ impl Outcome {
     }
 }
 
-/// For cells whose truth is on the edge, where a pass and a failure are both wrong.
+/// Checks cells whose true value is on the edge, where a pass and a failure are both wrong.
 pub fn assert_rarely_wrong(outcomes: &[Outcome]) {
     for Outcome { runs, passes, fails, .. } in outcomes {
         assert!(

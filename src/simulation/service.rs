@@ -13,14 +13,14 @@ use crate::model::time::Moment;
 
 const MEDIAN_SECONDS: f64 = 0.02;
 const SLOWDOWN_IN_A_SPELL: f64 = 3.0;
-/// Of the logarithm of latency.
+/// The standard deviation of log latency.
 const SPREAD: f64 = 0.4;
 
 /// Times at which both versions take three times as long, and in which all errors fall.
 #[derive(Clone, Copy)]
 pub struct Spells {
     pub seconds: u64,
-    /// One such stretch of time in this many is a spell.
+    /// One interval of `seconds` in this many is a spell.
     pub one_in: u64,
     /// Whether each stretch is a spell by chance, and not in turn.
     pub is_random: bool,
@@ -54,7 +54,7 @@ impl fmt::Display for Spells {
 #[derive(Clone, Copy)]
 pub struct Service {
     pub balancer: Balancer,
-    /// Of v1, and of v2.
+    /// The number of v1 pods, and of v2 pods.
     pub pods: (usize, usize),
     /// How many times as long v2 takes.
     pub slowdown: f64,
@@ -64,7 +64,7 @@ pub struct Service {
     pub background_errors: f64,
     /// Whether every other pod takes three times as long as the rest, and makes all of its version's errors.
     pub has_unequal_pods: bool,
-    /// They leave the chances of errors as they are on average.
+    /// Spells do not change the average chance of an error.
     pub spells: Option<Spells>,
     pub turn: Option<usize>,
 }

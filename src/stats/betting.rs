@@ -35,7 +35,7 @@ pub struct Observation {
     pub size: usize,
 }
 
-/// They take few distinct values, so a count of each is all the state there is.
+/// Observations take few distinct values, so only a count of each is stored.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observations(Vec<(Observation, u64)>);
 
@@ -60,7 +60,7 @@ impl Observations {
         )
     }
 
-    /// These, and an observation with no hit for each further sample in `all`.
+    /// Returns these observations, plus one with no hit for each further sample in `all`.
     pub fn among(&self, all: &Self) -> Self {
         let mut completed = self.clone();
         for &(Observation { size, .. }, count) in &all.0 {
@@ -71,7 +71,7 @@ impl Observations {
         completed
     }
 
-    /// All hits, and all replies.
+    /// The total hits, and the total replies.
     pub fn totals(&self) -> (f64, f64) {
         self.0.iter().fold((0.0, 0.0), |(hits, replies), &(observation, count)| {
             (hits + observation.hits as f64 * count as f64, replies + observation.size as f64 * count as f64)
@@ -114,7 +114,8 @@ impl Observations {
         self.interval_for(Band { lower: 0.0, expected: 0.5, upper: 1.0 }, alpha)
     }
 
-    /// With the stakes of [`Self::show_inside`], so it lies inside the band just when that is shown.
+    /// The interval from the stakes of [`Self::show_inside`], so it lies inside the band exactly when that
+    /// test passes.
     pub fn interval_for(&self, band: Band, alpha: f64) -> Option<(f64, f64)> {
         let mean = self.mean()?;
         Some((

@@ -27,7 +27,7 @@ impl Chances {
 /// `T` is time.
 #[derive(Clone, Debug)]
 pub struct ChangePoint<T> {
-    /// All traffic changed at once.
+    /// The likelihood that all traffic changed at once.
     sudden: Likelihood<T>,
     /// Half of it changed first, as when the replicas of an ingress take a change at different times.
     gradual: Likelihood<T>,
@@ -70,7 +70,7 @@ struct Likelihood<T> {
     start: T,
     latest: f64,
     best: f64,
-    /// Each time at which it was higher than ever before. Only these can be a lower end.
+    /// The likelihood's record highs and their times. Only these times can be the interval's lower end.
     records: VecDeque<(T, f64)>,
     upper_end: Option<T>,
 }

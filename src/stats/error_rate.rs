@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, Gamma, Normal};
 use super::betting::{Band, Observations};
 use super::quantile::{MOST_REPLIES, first_where};
 
-/// Beyond this the normal approximation is as good, and statrs's iterations may stop short.
+/// Above this many errors the normal approximation is as good, and statrs's iterations may not converge.
 const MOST_ERRORS_FOR_GAMMA: u64 = 1000;
 
 /// What an error rate must be shown to lie in. A healthy service is taken to use a fifth of its budget.

@@ -25,7 +25,8 @@ pub struct WatchedPods {
     pub service: String,
     /// The workload whose rollout is followed. It is in the same namespace.
     pub workload: Option<Workload>,
-    /// With it, the pods are those of all its backends, and `service` is only one of them.
+    /// The route whose weights are followed. If set, the pods of all its backends are watched, not only
+    /// `service`'s.
     pub route: Option<WatchedRoute>,
     /// `None` if no known route takes the request, so that the URL is taken on the user's word.
     pub front: Option<Front>,
@@ -35,7 +36,7 @@ pub struct WatchedPods {
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Front {
     pub route: AttachedRoute,
-    /// All through which the request would reach the right pods.
+    /// Every Service through which the request would reach the right pods.
     pub services: Vec<String>,
     /// The port of the Service that it leads to, by name or number.
     pub port: Option<String>,

@@ -34,7 +34,7 @@ pub struct Plan {
     pub window: Duration,
     pub recording: Recording,
     pub secrets: Secrets,
-    /// About settings that are lawful but probably not meant.
+    /// Warnings about settings that are valid but probably not meant.
     pub warnings: Vec<String>,
 }
 

@@ -11,7 +11,7 @@ use crate::model::wording::{duration, round_percent};
 
 #[derive(Clone, Debug)]
 pub struct Step {
-    /// Its place in the plan, from 0.
+    /// The step's index in the plan, from 0.
     pub index: usize,
     pub name: String,
     pub command: Option<Command>,
@@ -29,7 +29,7 @@ pub struct Step {
 pub struct Criteria {
     pub tolerance: Tolerance,
     pub confidence: f64,
-    /// As typed; [`Self::error_budget`] has the default.
+    /// `--max-errors`, if given. [`Self::error_budget`] applies the default.
     pub max_errors: Option<u64>,
     pub max_error_rate: Option<f64>,
     pub max_outage: Option<Duration>,
@@ -68,7 +68,7 @@ impl Criteria {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LatencyLimit {
-    /// As typed: `p99` or `max`.
+    /// The quantile as the user wrote it, such as `p99` or `max`.
     pub name: String,
     pub quantile: f64,
     pub limit: Duration,
@@ -84,7 +84,7 @@ impl fmt::Display for LatencyLimit {
 /// How much slower than the baseline a version may be at one quantile.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SlowdownLimit {
-    /// As typed: `p90`.
+    /// The quantile as the user wrote it, such as `p90`.
     pub name: String,
     pub quantile: f64,
     /// A part of the baseline's latency.

@@ -27,7 +27,7 @@ pub struct TargetId {
     pub cluster: Name,
     /// `shop/deployment/web`
     pub workload: Option<Name>,
-    /// Its key in `requests`.
+    /// The request's key in `requests`.
     pub request: Option<Name>,
 }
 
@@ -142,7 +142,7 @@ pub struct Cluster {
     /// Present if the cluster's API server is used.
     pub kubernetes: Option<Kubernetes>,
     pub pods: Option<WatchedPods>,
-    /// With it, the target's address is only shown, and never dialled.
+    /// The tunnel for `--forward`. If set, the target's address is only shown, and never dialled.
     pub forward: Option<Forward>,
 }
 
@@ -173,7 +173,7 @@ pub struct TargetUrl {
     /// The Host header; without its port, the TLS server name.
     pub host: Authority,
     pub path: PathAndQuery,
-    /// From credentials in the URL.
+    /// The `Authorization` header made from credentials in the URL.
     pub authorization: Option<HeaderValue>,
 }
 
@@ -193,7 +193,7 @@ impl TargetUrl {
     }
 }
 
-/// Without credentials or query, which are secret.
+/// Leaves out the credentials and the query, which are secret.
 impl fmt::Display for TargetUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scheme = if self.is_websocket { "ws" } else { "http" };
@@ -266,7 +266,7 @@ impl Bearer {
 pub struct Load {
     /// Requests a second; `None` is as fast as replies come.
     pub rate: Option<f64>,
-    /// For a target of a set, the rate while nothing about it changes.
+    /// The rate for a target of a set while nothing about it changes.
     pub idle_rate: Option<f64>,
     pub connections: usize,
     /// New connections a second.
@@ -274,12 +274,12 @@ pub struct Load {
     pub keep_alive: bool,
     /// Whether evidence is gathered at the full rate even while no verdict needs it.
     pub always_samples: bool,
-    /// With these, what lasts from request to request is a session, and no connection is pooled.
+    /// The kind of session kept between requests. If set, connections are not pooled.
     pub sessions: Option<SessionKind>,
 }
 
 impl Load {
-    /// As it is while the target is idle, if it can be.
+    /// The load at the idle rate, if the target has one.
     pub fn at_its_slowest(self) -> Self {
         Self { rate: self.idle_rate.or(self.rate), ..self }
     }

@@ -17,7 +17,7 @@ impl<'a, T> Part<'a, T> {
     }
 }
 
-/// Each sentence once, after the probers that said it.
+/// Lists each distinct sentence once, prefixed with the probers that said it.
 pub fn attributed<T>(parts: &[Part<T>], sentences: impl Fn(&T) -> &Vec<String>) -> Vec<String> {
     let said =
         grouped(parts.iter().flat_map(|part| sentences(part.value).iter().map(|said| (said, part.prober))));

@@ -15,7 +15,7 @@ use crate::model::limits;
 use crate::report::RecordSummary;
 
 enum Place {
-    /// For good: there is no directory, or writing failed.
+    /// The record stays in memory, because there is no directory or writing failed.
     Memory(Arc<str>),
     BeingWritten(Arc<str>),
     Disk,

@@ -30,7 +30,7 @@ use crate::report::{self, RecordKind, RecordSummary, Report};
 pub struct Records {
     archive: Rc<Archive>,
     counts: RefCell<HashMap<TargetId, RolloutCounts>>,
-    /// As last stored.
+    /// The revisions as last stored.
     revisions: RefCell<Revisions>,
     notifier: Option<Sender<Rc<RecordSummary>>>,
     event_writer: Option<Sender<EventJob>>,
@@ -108,7 +108,7 @@ impl Records {
         metrics::of_records(counts, &monitor.running_records(now), &self.faults.counts())
     }
 
-    /// Those that are running too, newest first.
+    /// The summaries of all records, running ones included, newest first.
     fn summaries(&self, monitor: &Monitor, now: Moment) -> Vec<Rc<RecordSummary>> {
         let running =
             monitor.running_records(now).into_iter().map(|record| Rc::new(RecordSummary::running(record)));

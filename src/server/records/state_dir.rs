@@ -19,7 +19,7 @@ pub struct StateDir(PathBuf);
 
 #[derive(Default)]
 pub struct Contents {
-    /// Each with the size of its file, oldest first.
+    /// Each record's summary and file size, oldest first.
     pub records: Vec<(RecordSummary, u64)>,
     pub revisions: Revisions,
     /// A line for each file that cannot be used. Those files are left as they are.
