@@ -32,7 +32,8 @@ pub struct Estimate {
 }
 
 ///
-/// `--max-error-rate 0.5% takes about 2m14s (13,400 requests) for a version with 10% of the traffic and no errors`
+/// `--max-error-rate 0.5% takes about 2m14s (13,400 requests) for a version with 10% of the traffic and
+/// no errors`
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { limit, share, assumption, .. } = self;
