@@ -46,7 +46,8 @@ impl Snapshot {
         key: impl FnOnce() -> String,
         work_out: impl FnOnce() -> Result<T, Unread>,
     ) -> Result<Rc<T>, Unread> {
-        let key = self.changes().map(|_| key());
+        // With the pace, since a faster reader must still ask for its proof of freshness.
+        let key = self.changes().map(|_| format!("{:?} {}", self.pace, key()));
         let recall =
             |key: &String| self.store.borrow().sharing.as_ref()?.remembered.get(key)?.clone().downcast().ok();
         if let Some(known) = key.as_ref().and_then(recall) {

@@ -1,6 +1,7 @@
 //! A Service: which pods it selects, on which ports, and whether it keeps traffic on a node.
 
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,7 @@ use crate::kube::routes::{self, json};
 use crate::model::plan::Workload;
 use crate::model::wording::some_of;
 
+#[derive(Clone)]
 pub struct Service {
     pub name: String,
     pub selector: Labels,
@@ -58,8 +60,9 @@ impl Service {
         Err(Cause::unresolved(format!("there is no Service {namespace}/{name}; {cure}"), []))
     }
 
-    pub fn all(snapshot: &Snapshot, namespace: &str) -> Result<Vec<Self>, Unread> {
-        Ok(snapshot.list(SERVICES, namespace)?.into_iter().map(Self::of).collect())
+    pub fn all(snapshot: &Snapshot, namespace: &str) -> Result<Rc<Vec<Self>>, Unread> {
+        let read = || Ok(snapshot.list(SERVICES, namespace)?.into_iter().map(Self::of).collect());
+        snapshot.remembered(|| format!("services {namespace}"), read)
     }
 
     /// The Services that select the workload's pods, or only the `typed` one if it does. Never empty.
@@ -71,11 +74,11 @@ impl Service {
         typed: Option<&str>,
     ) -> Result<Vec<Self>, Cause> {
         let all = match typed {
-            Some(name) => vec![Self::typed(snapshot, namespace, name, "--service")?],
+            Some(name) => Rc::new(vec![Self::typed(snapshot, namespace, name, "--service")?]),
             None => Self::all(snapshot, namespace)?,
         };
         let fits = |own: &Self| own.selects(pod_labels) || (typed.is_some() && own.may_select(pod_labels));
-        let (fitting, others): (Vec<Self>, _) = all.into_iter().partition(fits);
+        let fitting: Vec<Self> = all.iter().filter(|own| fits(own)).cloned().collect();
         if !fitting.is_empty() {
             return Ok(fitting);
         }
@@ -89,7 +92,7 @@ impl Service {
                  add one, or probe a URL without --workload"
             ),
         };
-        let others = others.iter().filter(|other| !other.selector.is_empty());
+        let others = all.iter().filter(|other| !other.selector.is_empty());
         let seen =
             others.map(|other| format!("service/{} selects {}", other.name, selector(&other.selector)));
         Err(Cause::unresolved(message, seen).for_lack_of(if typed.is_some() {

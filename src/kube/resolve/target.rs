@@ -106,8 +106,10 @@ impl Finder<'_> {
         };
         let mut services = release.services.clone();
         if services.is_empty() {
-            let selecting = Service::all(snapshot, namespace)?.into_iter();
-            services.extend(selecting.filter(|own| own.selects(&release.pod_labels)).map(|own| own.name));
+            let all = Service::all(snapshot, namespace)?;
+            services.extend(
+                all.iter().filter(|own| own.selects(&release.pod_labels)).map(|own| own.name.clone()),
+            );
         }
         let found = self.leading_to(&release, services, &[], warnings)?;
         if route.kind == RouteKind::Canary && found.choice.route.is_none() {

@@ -198,10 +198,16 @@ fn literal_start(mut pattern: &str) -> String {
 
 /// `pattern` may start with `*`. A Service's full name also stands for its short names, as it does in a mesh.
 pub fn host_fits(pattern: &str, host: &str) -> bool {
-    let (pattern, host) = (pattern.to_ascii_lowercase(), host.to_ascii_lowercase());
+    let same = |part: Option<&str>, other: &str| part.is_some_and(|part| part.eq_ignore_ascii_case(other));
     match pattern.strip_prefix('*') {
-        Some(domain) => host.ends_with(domain),
-        None => pattern == host || is_service_name(&pattern) && pattern.starts_with(&format!("{host}.")),
+        Some(domain) => same(host.len().checked_sub(domain.len()).and_then(|at| host.get(at..)), domain),
+        None => {
+            same(pattern.get(..host.len()), host)
+                && match pattern.as_bytes().get(host.len()) {
+                    None => true,
+                    Some(next) => *next == b'.' && is_service_name(&pattern.to_ascii_lowercase()),
+                }
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a kind of route must tell.
 
+use std::rc::Rc;
+
 use super::entrance::Entrance;
 use super::rule::{Route, Rule};
 use crate::kube::cache::{Kind, Snapshot, Unread};
@@ -20,7 +22,9 @@ pub trait Router {
 /// The objects of one router's kinds.
 pub struct Routes<'a> {
     /// The oldest first.
-    pub all: Vec<Route>,
+    pub all: Rc<Vec<Route>>,
+    /// The namespaces that were read. An empty name stands for all.
+    pub namespaces: Vec<String>,
     /// The namespace whose pods are watched. Routes may be in others too.
     pub watched: &'a str,
     pub snapshot: &'a Snapshot,

@@ -14,8 +14,6 @@ use crate::model::route::{RouteKind, RouteName};
 pub struct Table<'a> {
     router: &'static dyn Router,
     pub routes: Routes<'a>,
-    /// The namespaces that were read. An empty name stands for all.
-    namespaces: Vec<String>,
     /// The kinds that the account may not list in one of the namespaces that it was asked for.
     pub forbidden: Vec<(RouteKind, ApiError)>,
 }
@@ -30,38 +28,47 @@ impl<'a> Table<'a> {
     ) -> Result<Self, Unread> {
         let namespaces: Vec<String> =
             [watched].into_iter().chain((also != watched).then_some(also)).map(str::to_owned).collect();
-        let places =
-            namespaces.iter().flat_map(|namespace| router.kinds().iter().map(move |kind| (namespace, kind)));
-        let lists: Vec<_> =
-            places.map(|(namespace, &(kind, api))| (kind, snapshot.list(api, namespace))).collect();
-        let (mut all, mut forbidden) = (Vec::new(), Vec::new());
-        for (kind, list) in lists {
-            match list.or_absent() {
-                Err(Unread::Forbidden(error)) => forbidden.push((kind, error)),
-                list => all.extend(list?.into_iter().map(|object| Route { kind, object })),
+        let key = || format!("routes {:?} {namespaces:?}", router.kinds().first());
+        let read = snapshot.remembered(key, || {
+            let places = namespaces
+                .iter()
+                .flat_map(|namespace| router.kinds().iter().map(move |kind| (namespace, kind)));
+            let lists: Vec<_> =
+                places.map(|(namespace, &(kind, api))| (kind, snapshot.list(api, namespace))).collect();
+            let (mut all, mut forbidden) = (Vec::new(), Vec::new());
+            for (kind, list) in lists {
+                match list.or_absent() {
+                    Err(Unread::Forbidden(error)) => forbidden.push((kind, error)),
+                    list => all.extend(list?.into_iter().map(|object| Route { kind, object })),
+                }
             }
-        }
-        Ok(Self {
-            router,
-            namespaces,
-            routes: Routes { all: oldest_first(all), watched, snapshot },
-            forbidden,
-        })
+            Ok((Rc::new(oldest_first(all)), forbidden))
+        })?;
+        let (all, forbidden) = Rc::unwrap_or_clone(read);
+        Ok(Self { router, routes: Routes { all, namespaces, watched, snapshot }, forbidden })
     }
 
     /// Adds the routes of all other namespaces, if the account may list them.
     pub fn widen(&mut self) -> Result<(), Unread> {
-        let Routes { all, watched, snapshot } = &mut self.routes;
-        for &(kind, api) in self.router.kinds() {
-            // A kind that the cluster lacks, or that is forbidden here, is not worth another call.
-            if snapshot.list(api, watched).is_ok() {
-                let routes =
-                    snapshot.list(api, "").if_permitted()?.into_iter().map(|object| Route { kind, object });
-                all.extend(routes.filter(|route| route.namespace() != *watched));
+        self.routes.namespaces.push(String::new());
+        let Routes { all, namespaces, watched, snapshot } = &self.routes;
+        let key = || format!("widened {:?} {namespaces:?}", self.router.kinds().first());
+        let widened = snapshot.remembered(key, || {
+            let mut all = all.to_vec();
+            for &(kind, api) in self.router.kinds() {
+                // A kind that the cluster lacks, or that is forbidden here, is not worth another call.
+                if snapshot.list(api, watched).is_ok() {
+                    let routes = snapshot
+                        .list(api, "")
+                        .if_permitted()?
+                        .into_iter()
+                        .map(|object| Route { kind, object });
+                    all.extend(routes.filter(|route| route.namespace() != *watched));
+                }
             }
-        }
-        *all = oldest_first(std::mem::take(all));
-        self.namespaces.push(String::new());
+            Ok(oldest_first(all))
+        })?;
+        self.routes.all = widened;
         Ok(())
     }
 
@@ -81,7 +88,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn rules(&self) -> Result<Rc<Vec<Rule>>, Unread> {
-        let key = || format!("rules {:?} {:?}", self.router.kinds().first(), self.namespaces);
+        let key = || format!("rules {:?} {:?}", self.router.kinds().first(), self.routes.namespaces);
         self.routes.snapshot.remembered(key, || self.router.rules(&self.routes))
     }
 

@@ -28,7 +28,7 @@ impl Router for Istio {
     fn rules(&self, routes: &Routes<'_>) -> Result<Vec<Rule>, Unread> {
         let mut rules = Vec::new();
         // A VirtualService with no hosts is a delegate, whose rules count only where another names it.
-        for route in &routes.all {
+        for route in routes.all.iter() {
             for host in items(&route.spec()["hosts"]) {
                 let host = full_name(text(host), route.namespace());
                 let mut own = Vec::new();

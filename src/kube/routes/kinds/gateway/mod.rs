@@ -39,7 +39,7 @@ impl Router for GatewayRoutes {
 
     fn rules(&self, routes: &Routes<'_>) -> Result<Vec<Rule>, Unread> {
         let mut rules = Vec::new();
-        for (juniority, route) in (0..).zip(&routes.all) {
+        for (juniority, route) in (0..).zip(routes.all.iter()) {
             let (hosts, fault) = (alternatives(&route.spec()["hostnames"]), status::fault(&route.object));
             for rule in items(&route.spec()["rules"]) {
                 let action = action(rule, route, routes.watched);

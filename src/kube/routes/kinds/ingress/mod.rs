@@ -43,35 +43,48 @@ impl Router for Ingresses {
 
     fn entrances(&self, rule: &Rule, routes: &Routes<'_>) -> Result<Vec<Entrance>, Unread> {
         let ingress = &rule.route.object;
-        let names_host = |tls: &Value| {
-            let fits = |name: &Value| rule.host.as_ref().is_some_and(|host| host_fits(text(name), host));
-            items(&tls["hosts"]).iter().any(fits)
+        let key = || format!("ingresses {:?}", routes.namespaces);
+        let known = routes.snapshot.remembered(key, || Ok((signs(routes), certified_hosts(routes))))?;
+        let ((signs, certified), own_class) = (&*known, class(ingress));
+        let covers = |(class, name): &(Option<String>, String)| {
+            class.as_deref() == own_class && rule.host.as_ref().is_some_and(|host| host_fits(name, host))
         };
-        let mut siblings = routes.all.iter().filter(|other| class(&other.object) == class(ingress));
         let has_certificate =
             items(&ingress["spec"]["tls"]).iter().any(|tls| items(&tls["hosts"]).is_empty())
-                || siblings.any(|other| items(&other.spec()["tls"]).iter().any(names_host));
-        let controller = shown_by(ingress).unwrap_or_else(|| controller(ingress, &signs(routes)));
+                || certified.iter().any(covers);
+        let controller = controller(ingress, signs);
         Ok(controller.entrances(ingress, has_certificate))
     }
 }
 
 /// An Ingress's class and addresses, with the controller that it shows.
-type Sign<'a> = (Option<&'a str>, Vec<String>, &'static dyn Controller);
+type Sign = (Option<String>, Vec<String>, &'static dyn Controller);
 
-fn signs<'a>(routes: &'a Routes<'_>) -> Vec<Sign<'a>> {
-    let sign =
-        |ingress: &'a Value| Some((class(ingress), json::published_addresses(ingress), shown_by(ingress)?));
+fn signs(routes: &Routes<'_>) -> Vec<Sign> {
+    let sign = |ingress: &Value| {
+        Some((class(ingress).map(str::to_owned), json::published_addresses(ingress), shown_by(ingress)?))
+    };
     routes.all.iter().filter_map(|ingress| sign(&ingress.object)).collect()
+}
+
+/// Each host that a `tls` names, after its Ingress's class.
+fn certified_hosts(routes: &Routes<'_>) -> Vec<(Option<String>, String)> {
+    let mut hosts = Vec::new();
+    for ingress in routes.all.iter() {
+        let names = items(&ingress.spec()["tls"]).iter().flat_map(|tls| items(&tls["hosts"]));
+        hosts.extend(names.map(|name| (class(&ingress.object).map(str::to_owned), text(name).to_owned())));
+    }
+    hosts
 }
 
 /// The one that the Ingress shows, or else that of another Ingress with its class, or with none, at its address.
 /// The IngressClass would tell, but reading it takes a right on the whole cluster.
-fn controller(ingress: &Value, signs: &[Sign<'_>]) -> &'static dyn Controller {
+fn controller(ingress: &Value, signs: &[Sign]) -> &'static dyn Controller {
     let (own, addresses) = (class(ingress), json::published_addresses(ingress));
     let at_its_address =
         || signs.iter().find(|sign| own.is_none() && !addresses.is_empty() && sign.1 == addresses);
-    let sibling = || at_its_address().or_else(|| signs.iter().find(|sign| sign.0 == own)).map(|sign| sign.2);
+    let sibling =
+        || at_its_address().or_else(|| signs.iter().find(|sign| sign.0.as_deref() == own)).map(|sign| sign.2);
     shown_by(ingress).or_else(sibling).unwrap_or(&Standard)
 }
 
