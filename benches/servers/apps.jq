@@ -61,5 +61,5 @@ def others($apps; $pods): range($apps) | "other\(.)" as $app | app($app; [range(
 def as_curl($api; $namespace; $options):
   (.path | sub("/(?<plural>[a-z]+)$"; "/namespaces/\($namespace)/\(.plural)")) as $path
   | .object
-  | "\($api)/\($path)/\(.metadata.name)\("", if .status then "/status" else empty end)?fieldManager=bench" as $url
+  | "\($api)/\($path)/\(.metadata.name)\("", if .status then "/status" else empty end)?fieldManager=bench&force=true" as $url
   | "next\n\($options)\nurl = \($url | tojson)\ndata = \(tojson | tojson)";

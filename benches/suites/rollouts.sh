@@ -10,9 +10,10 @@ source "$benches/servers/api-server.sh"
 
 get() { curl -sSf --noproxy '*' "http://$exporter$1"; }
 memory_mib() { awk -v field="$1:" '$1 == field { printf "%.1f", $2 / 1024 }' "/proc/$prober/status"; }
+cpu_ticks() { awk '{ print $14 + $15 }' "/proc/$prober/stat"; }
 finished() { get "/rollouts?limit=1000" | jq '[.rollouts[] | select(.kind == "rollout" and .verdict)]'; }
 finished_count() { get /metrics | awk '/^rollcheck_rollouts_total/ { sum += $2 } END { print sum + 0 }'; }
-watches_all() { same "$(get /metrics | grep -c '^rollcheck_rollouts_total.*"pass"')" $count; }
+watches_all() { same "$(get /metrics | grep -c '^rollcheck_verdict{.*"pass"} 1$')" $count; }
 has_judged_all() { same "$(finished_count)" "$rollouts"; }
 
 play() { create shop "include \"rollouts\"; $1"; }
@@ -40,9 +41,10 @@ await 'serve watches every workload' watches_all
 
 heading "$rollouts rollouts among $count workloads"
 table_head Time Rollouts Records Series Memory 'State folder'
-began=$SECONDS
+began=$SECONDS ticks_before=$(cpu_ticks)
 for ((number = 0; number < rollouts; number++)); do
   ((number % (rollouts / rows))) || measure $number
+  ((number != rollouts * 8 / 10)) || late_peak=$(memory_mib VmHWM)
   until ((SECONDS - began >= number * seconds / rollouts)); do sleep 0.2; done
   roll $number
 done
@@ -52,6 +54,10 @@ measure "$rollouts"
 peak=$(memory_mib VmHWM)
 printf '\nPeak memory: %s MiB. Verdicts: %s.\n' "$peak" \
   "$(finished | jq -r 'group_by(.verdict) | map("\(length) \(.[0].verdict)") | join(", ")')"
+printf 'CPU: %s of a core, over %s s.\n' \
+  "$(calculate %.2f "($(cpu_ticks) - $ticks_before) / $(getconf CLK_TCK) / $((SECONDS - began))")" $((SECONDS - began))
+same "$(finished | jq -c 'map(.verdict) | unique')" '["pass"]' || die "a good rollout did not pass"
+((rollouts < 500 || ${peak%.*} * 100 <= ${late_peak%.*} * 105)) || die "memory still grew in the last fifth"
 # Only the latest 1,000 records are kept.
 same "$(finished | jq 'map([.workload, .revision]) | unique | length')" $((rollouts < 1000 ? rollouts : 1000)) ||
   die "a rollout lacks its record"

@@ -27,12 +27,12 @@ pub fn call(
     now: Moment,
 ) -> Result<Call, ConfigError> {
     let mut question = question(plan, options)?;
+    let names_a_workload = options.iter().any(|(key, value)| key == "workload" && !value.trim().is_empty());
     if let Some(hook) = &hook {
-        keep_targets_of(hook, &mut question)?;
+        keep_targets_of(hook, names_a_workload, &mut question)?;
         question.criteria.is_for_a_controller = true;
     }
     // An analysis of Argo's names its Rollout, which cannot end before it has the answer.
-    let names_a_workload = options.iter().any(|(key, value)| key == "workload" && !value.trim().is_empty());
     question.criteria.is_for_a_controller |= names_a_workload
         && question.targets.iter().all(|(target, _)| {
             let route = target.cluster.pods.as_ref().and_then(|pods| pods.route.as_ref());
@@ -55,7 +55,11 @@ pub fn call(
 }
 
 /// Traffic to one canary says nothing about another. Where no controller is known, the hook is the user's word.
-fn keep_targets_of(Hook { namespace, name, .. }: &Hook, question: &mut Question) -> Result<(), ConfigError> {
+fn keep_targets_of(
+    Hook { namespace, name, .. }: &Hook,
+    names_a_workload: bool,
+    question: &mut Question,
+) -> Result<(), ConfigError> {
     let asking = format!("{namespace}/canary/{name}");
     let controller = |target: &TargetSpec| {
         let pods = target.cluster.pods.as_ref()?;
@@ -63,6 +67,12 @@ fn keep_targets_of(Hook { namespace, name, .. }: &Hook, question: &mut Question)
     };
     let followed: BTreeSet<String> =
         question.targets.iter().filter_map(|(target, _)| controller(target)).collect();
+    let has_several = question.targets.iter().any(|(target, _)| target.terms.is_one_of_several);
+    if followed.is_empty() && has_several && !names_a_workload {
+        return Err(ConfigError::new(format!(
+            "no workload here is known to be that of {asking}; let this prober list canaries, or give the hook a workload"
+        )));
+    }
     if !followed.is_empty() && !followed.contains(&asking) {
         return Err(ConfigError::new(format!(
             "this prober follows {}, and knows nothing of {asking}; run one with --route {asking}",

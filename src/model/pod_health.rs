@@ -59,6 +59,10 @@ impl PodHealth {
         self.restarts.drain(..self.restarts.len().saturating_sub(limits::POD_CHANGES));
     }
 
+    pub fn forget_before(&mut self, moment: Moment) {
+        while self.restarts.pop_front_if(|restart| restart.at < moment).is_some() {}
+    }
+
     pub fn restarts_after(&self, moment: Moment) -> impl Iterator<Item = &Restart> {
         self.restarts.iter().filter(move |restart| restart.at > moment)
     }

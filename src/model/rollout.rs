@@ -161,12 +161,16 @@ pub struct Rollout {
     step_began: Moment,
     /// The latest revisions, each with when it was first seen.
     revisions: VecDeque<(Moment, String)>,
+    /// Of the object that had the latest revision. One that replaces it counts from 1 again.
+    uid: Option<String>,
 }
 
 impl Rollout {
     pub fn read(&mut self, status: WorkloadStatus, asked_at: Moment, now: Moment) {
         let before = self.status.take();
-        if let Some(revision) = status.revision.as_ref().filter(|&new| self.latest_revision() != Some(new)) {
+        let is_new = self.latest_revision() != status.revision.as_ref() || self.uid != status.uid;
+        if let Some(revision) = status.revision.as_ref().filter(|_| is_new) {
+            self.uid.clone_from(&status.uid);
             let since = if before.is_none() { Moment::ZERO } else { now };
             remember(&mut self.revisions, (since, revision.clone()));
             self.ended_at = None;
@@ -194,6 +198,12 @@ impl Rollout {
 
     pub fn latest_revision(&self) -> Option<&String> {
         self.revisions.back().map(|(_, revision)| revision)
+    }
+
+    /// The latest revision, told apart from the same one of an earlier object of that name.
+    pub fn revision_id(&self) -> Option<String> {
+        let revision = self.latest_revision()?;
+        Some(self.uid.as_ref().map_or_else(|| revision.clone(), |uid| format!("{revision} {uid}")))
     }
 
     pub fn revision_at(&self, moment: Moment) -> Option<&String> {

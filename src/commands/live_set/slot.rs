@@ -40,6 +40,8 @@ pub struct Slot {
     has_answered: bool,
     is_diverted: bool,
     has_waited_for_a_route: bool,
+    /// Whether it was turned away before the run, or by more than a 404, which is all that a router without the route says.
+    may_go_unprobed: bool,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Slot {
             trial: Trial::default(),
             has_answered: false,
             is_diverted: false,
+            may_go_unprobed: false,
         }
     }
 
@@ -92,7 +95,14 @@ impl Slot {
             _ => {
                 let (has_answered, is_diverted, spec) =
                     (self.has_answered, self.is_diverted, self.spec.take());
-                *self = Self { has_answered, is_diverted, spec, ..Self::new(offer, is_up, Some(now)) };
+                let may_go_unprobed = self.may_go_unprobed;
+                *self = Self {
+                    has_answered,
+                    is_diverted,
+                    spec,
+                    may_go_unprobed,
+                    ..Self::new(offer, is_up, Some(now))
+                };
             }
         }
     }
@@ -130,6 +140,7 @@ impl Slot {
         self.trial.refusals += refusals.clone().map(|(_, count)| count).sum::<u64>();
         self.trial.failures += batch.errors.total();
         if let Some((status, _)) = refusals.next_back().filter(|_| self.trial.refusals >= REPLIES_TO_DECIDE) {
+            self.may_go_unprobed |= self.is_from_the_start || *status != 404;
             self.trial.turned_away.push(format!("{path} answers {status}"));
             (self.trial.way, self.trial.refusals, self.trial.failures, self.is_stale) =
                 (self.trial.way + 1, 0, 0, true);
@@ -180,15 +191,21 @@ impl Slot {
                     "{}; name a path that answers well with the annotation rollcheck/path",
                     self.trial.turned_away.join(", and ")
                 );
-                Ok(compiler.followed(cluster, member, request, &why))
+                if self.may_go_unprobed {
+                    Ok(compiler.followed(cluster, member, request, &why))
+                } else {
+                    Err(why)
+                }
             }
         };
-        let spec = compiled.and_then(|spec| spec.map_err(|error| error.to_string())).or_else(|fault| {
-            let plain = Member { annotations: Default::default(), ..member.clone() };
-            let mut spec = compiler.followed(cluster, &plain, request, "it cannot be judged")?;
-            spec.terms.fault = Some(fault);
-            Ok::<_, ConfigError>(spec)
-        })?;
+        let mut spec =
+            compiled.and_then(|spec| spec.map_err(|error| error.to_string())).or_else(|fault| {
+                let plain = Member { annotations: Default::default(), ..member.clone() };
+                let mut spec = compiler.followed(cluster, &plain, request, "it cannot be judged")?;
+                spec.terms.fault = Some(fault);
+                Ok::<_, ConfigError>(spec)
+            })?;
+        spec.terms.awaits_a_route = !self.has_waited_for_a_route && self.may_get_a_route();
         (self.spec, self.is_stale) = (Some(spec.into()), false);
         Ok(())
     }

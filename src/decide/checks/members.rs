@@ -21,6 +21,8 @@ enum Reason {
     NotRead,
     #[error("waiting for a good reply")]
     NoReply,
+    #[error("waiting for its route")]
+    NoRoute,
     #[error("it has not been watched for {} yet", duration(*.0))]
     TooShort(Duration),
     #[error("waiting for its new pods to stay up for {}", duration(STAYS_UP))]
@@ -59,6 +61,7 @@ fn unproven(
             Reason::NotRead
         }
         () if target.is_probed() && tally.replies() == period.earlier_replies => Reason::NoReply,
+        () if target.terms.awaits_a_route && state.ready().next().is_some() => Reason::NoRoute,
         () if last_start.is_some_and(|start| state.known_until() < start + STAYS_UP) => Reason::JustStarted,
         () if !period.has_lasted(*now) => Reason::TooShort(period.duration),
         () => return None,

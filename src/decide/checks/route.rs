@@ -103,10 +103,12 @@ fn is_workload_unreached(evidence: &Evidence<'_>) -> bool {
     };
     let is_released = evidence.has_new_revision() && period.command_started.is_some();
     // A step may be meant to show that a canary gets nothing.
-    let may_be_idle = status.wants_no_pods || splits.iter().any(|split| split.is_typed());
-    // Of several requests to a cluster, one may be meant for this workload and the others for another
-    // backend.
-    let mut siblings = targets.values().filter(|other| other.spec.cluster.name == target.cluster.name);
+    let may_be_idle =
+        status.wants_no_pods || target.terms.is_in_set || splits.iter().any(|split| split.is_typed());
+    // Of several requests to a cluster, one may be meant for this workload and the others for another backend.
+    let mut siblings = targets.values().filter(|other| {
+        (&other.spec.id.cluster, &other.spec.id.workload) == (&target.id.cluster, &target.id.workload)
+    });
     (is_released || !may_be_idle)
         && shifts.history.is_empty()
         && !serves_the_workload(workload_state)

@@ -327,14 +327,16 @@ impl Gate {
         let has_pod_events = self
             .workload_states()
             .all(|workload_state| !workload_state.is_wholly_known() || workload_state.known_until() >= since);
-        let has_set = self
-            .step_run
-            .set
-            .as_ref()
-            .is_none_or(|set| set.known_until >= since || now >= since + LONGEST_BASELINE);
+        let may_pass =
+            !self.step_run.has_command_failed() && !self.step_run.runs.values().any(TargetRun::has_failed);
+        let patience = if may_pass { self.step_run.step.timeout } else { Duration::ZERO };
+        let has_set = self.step_run.set.as_ref().is_none_or(|set| {
+            set.known_until >= since || now >= (since + LONGEST_BASELINE).max(set.known_until + patience)
+        });
         if !(has_replies && has_pod_events && has_set) {
             return Action::Probe;
         }
+        self.step_run.set.iter_mut().for_each(|set| set.is_stale = set.known_until < since);
         match (may_go_on.then(|| self.step_run.report(&self.plan, &self.targets, now)), next) {
             (Some(report), _) if report.verdict != Verdict::Pass => self.roll_back_or_stop(now),
             (Some(report), Some(next)) => {
@@ -422,7 +424,11 @@ impl Observer for Gate {
 
     fn replace_target(&mut self, spec: Arc<TargetSpec>, now: Moment) {
         let Some(target) = self.targets.get_mut(&spec.id) else { return };
-        let is_another_way = target.take_spec(spec);
+        // A router's new address is no release of a workload that was broken before.
+        let (old, new) = (&target.spec.cluster.url, &spec.cluster.url);
+        let stays_left_out = (old.tls, &old.host, &old.path) == (new.tls, &new.host, &new.path)
+            && self.step_run.runs[&spec.id].why_left_out(target).is_some();
+        let is_another_way = target.take_spec(spec) && !stays_left_out;
         self.step_run.replace(target, is_another_way, now);
         self.deploys.have_targets_changed = true;
     }

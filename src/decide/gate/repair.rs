@@ -30,11 +30,13 @@ pub struct Repair {
     good_in_a_row: u64,
     /// When the target came up. Errors count from then on.
     pub done_at: Option<Moment>,
+    /// When a target that was in good order took another way. Only the router then needs time, and not the rollout.
+    pub moved_at: Option<Moment>,
 }
 
 impl Repair {
     pub fn of_a_new_target() -> Self {
-        Self { cause: "it was not there".to_owned(), good_in_a_row: 0, done_at: None }
+        Self { cause: "it was not there".to_owned(), good_in_a_row: 0, done_at: None, moved_at: None }
     }
 
     /// `None` if the target is healthy.
@@ -83,7 +85,7 @@ impl Repair {
                     .complete_since
                     .and_then(|since| Some(since).filter(is_new).or(period.judged_since));
                 // Give the ingress time to add the new pods and drop the old ones.
-                complete.is_some_and(|since| {
+                self.moved_at.or(complete).is_some_and(|since| {
                     !spec.is_probed() || (now >= since + kubernetes.grace && self.good_in_a_row > 0)
                 })
             }

@@ -12,6 +12,8 @@ use crate::model::wording::duration;
 enum Reason {
     #[error("the workloads have not been listed since the command")]
     NotListed,
+    #[error("the workloads could no longer be listed, so one that came later would not have been judged")]
+    Stale,
     #[error("no workload matches the selection")]
     Empty,
     #[error("every selected workload is left out, so nothing was judged")]
@@ -28,6 +30,8 @@ pub struct Set {
     pub removed: Vec<LeftOut>,
     /// The list of workloads is known to be complete up to this time.
     pub known_until: Moment,
+    /// Whether the step ended with no listing as late as its verdicts.
+    pub is_stale: bool,
 }
 
 impl Set {
@@ -47,6 +51,9 @@ impl Set {
                     .because(Reason::NotListed),
             );
         };
+        if self.is_stale {
+            return Some(Severity::Inconclusive.because(Reason::Stale));
+        }
         let (reason, at_last) = match judged.clone().next() {
             None if self.left_out.is_empty() && self.removed.is_empty() && !has_targets => {
                 (Reason::Empty, Severity::Inconclusive)

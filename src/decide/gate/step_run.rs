@@ -53,6 +53,8 @@ pub struct StepRun {
     pub runs: ByTarget<TargetRun>,
     /// The reports and events of the targets that were removed during the step.
     removed: Vec<(report::Cluster, Vec<Event>)>,
+    /// The targets of a set that had answered well when the step removed them.
+    gone: Vec<TargetId>,
     command: Option<CommandRun>,
     pub warnings: Vec<String>,
     /// The problem in the settings that keeps the command from being run, though traffic is good.
@@ -71,6 +73,7 @@ impl StepRun {
             clock: StepClock { epoch, start: now },
             runs: ByTarget::new(),
             removed: Vec::new(),
+            gone: Vec::new(),
             command: step.command.as_ref().map(CommandRun::new),
             warnings: Vec::new(),
             gap: None,
@@ -89,11 +92,12 @@ impl StepRun {
     /// Adds a target in mid-step. It joins the step at its current stage.
     pub fn add(&mut self, target: &Target, now: Moment) {
         let mut run = self.late_run(target, now);
-        if target.spec.terms.deploys_anyway
+        if (target.spec.terms.deploys_anyway || self.set.is_some())
             && (self.step.command.is_none() || run.state.period.command_started.is_some())
         {
             (run.repair, run.is_new) = (Some(Repair::of_a_new_target()), true);
         }
+        run.is_recreated = self.gone.contains(&target.spec.id);
         self.runs.insert(target.spec.id.clone(), run);
     }
 
@@ -163,6 +167,8 @@ impl StepRun {
             .as_mut()
             .filter(|_| targets[id].spec.terms.is_in_set && !has_failed_before_its_removal(&run, now))
         {
+            let was_sound = run.repair.is_none() && run.state.tally.replies() > 0;
+            self.gone.extend(was_sound.then(|| id.clone()));
             return set.removed.push(left_out(&targets[id], "it is gone: the step removed it".to_owned()));
         }
         let evidence = run.evidence(targets, now);

@@ -8,6 +8,7 @@ use super::stretches::Stretches;
 use crate::decide::durations::LONGEST_BACKGROUND;
 use crate::decide::evaluator::{Evaluation, Evaluator};
 use crate::decide::evidence::{Evidence, Period, Target, Targets};
+use crate::decide::finding::Severity;
 use crate::decide::limits::phases::Phases;
 use crate::decide::mix::Mix;
 use crate::decide::shares::counts::SampleCounts;
@@ -51,6 +52,8 @@ pub struct TargetRun {
     pub repair: Option<Repair>,
     /// Whether the target was added, or got a new address, during the step.
     pub is_new: bool,
+    /// Whether the step had removed it before that.
+    pub is_recreated: bool,
     pub is_certain_to_fail: bool,
     pub complete_until: Moment,
 }
@@ -98,6 +101,7 @@ impl TargetRun {
             demand: if is_idle { Demand::Idle } else { Demand::Sampling },
             repair: None,
             is_new: false,
+            is_recreated: false,
             is_certain_to_fail: false,
             complete_until: if target.spec.is_probed() { now } else { Moment::MAX },
             step,
@@ -164,11 +168,15 @@ impl TargetRun {
 
     /// Switches to a new spec. Errors so far still count. A new address gets time to start working.
     pub fn take_new_spec(&mut self, fresh: Self, is_another_way: bool) {
-        let TargetState { criteria, splits, shifts, .. } = fresh.state;
+        let TargetState { criteria, splits, shifts, period, .. } = fresh.state;
         (self.state.criteria, self.state.splits, self.state.shifts) = (criteria, splits, shifts);
         (self.state.is_idle, self.complete_until) = (false, fresh.complete_until);
         if is_another_way {
-            (self.is_new, self.repair) = (true, Some(Repair::of_a_new_target()));
+            let was_sound = self.state.tally.replies() > 0
+                && self.repair.as_ref().is_none_or(|own| own.done_at.or(own.moved_at).is_some());
+            let mut repair = Repair::of_a_new_target();
+            repair.moved_at = was_sound.then_some(period.start);
+            (self.is_new, self.repair) = (true, Some(repair));
         }
     }
 
@@ -354,6 +362,8 @@ impl TargetRun {
 
     fn with_repair(&self, mut evaluation: Evaluation, evidence: &Evidence<'_>) -> Evaluation {
         evaluation.findings.splice(..0, self.repair.as_ref().and_then(|repair| repair.finding(evidence)));
+        let unseen = "the step deleted it and created it again, and nothing shows that it served in between";
+        evaluation.findings.extend(self.is_recreated.then(|| Severity::Inconclusive.because(unseen)));
         evaluation
     }
 

@@ -38,6 +38,7 @@ use super::target_state::TargetState;
 use crate::model::plan::{ByTarget, Criteria, Plan, TargetId, TargetSpec};
 use crate::model::split::Split;
 use crate::model::time::{Epoch, Moment};
+use crate::model::verdict::Verdict;
 use crate::model::workload_state::ClusterEvent;
 use crate::report::{self, Record, RecordSummary, Report};
 use crate::sampling::batch::Batch;
@@ -125,11 +126,19 @@ impl Monitor {
         std::mem::take(&mut self.ended)
     }
 
-    /// Ends the running records early, and returns them.
+    /// The running records that have failed. The others are left for the next process to find.
     pub fn finish_all(&mut self, now: Moment) -> Vec<Report> {
         let cut_short = Some("rollcheck was stopped before its end");
-        let recorders = self.recorders.values_mut();
-        recorders.filter_map(|recorder| recorder.finish(&self.targets, &self.rules, cut_short, now)).collect()
+        let mut failures = Vec::new();
+        for recorder in self.recorders.values_mut() {
+            let recorded = recorder.recorded_revision.clone();
+            match recorder.finish(&self.targets, &self.rules, cut_short, now) {
+                Some(report) if report.verdict == Verdict::Fail => failures.push(report),
+                _ => recorder.recorded_revision = recorded,
+            }
+        }
+        self.have_revisions_changed = true;
+        failures
     }
 
     pub fn running_records(&self, now: Moment) -> Vec<Record> {
@@ -148,7 +157,9 @@ impl Monitor {
     /// Restores an earlier process's last [`Self::changed_revisions`].
     pub fn resume(&mut self, revisions: &BTreeMap<String, String>) {
         for (id, recorder) in &mut self.recorders {
-            recorder.recorded_revision = revisions.get(&id.to_string()).cloned();
+            // A workload that the earlier process did not have was installed since.
+            let uninstalled = (!revisions.is_empty()).then(String::new);
+            recorder.recorded_revision = revisions.get(&id.to_string()).cloned().or(uninstalled);
         }
     }
 

@@ -22,6 +22,8 @@ const SLOT: Duration = Duration::from_secs(1);
 const TIME_TO_TELL: Duration = Duration::from_secs(5);
 /// With `Recreate`, the new revision comes only when the old pods have gone.
 const LONGEST_WAIT_FOR_A_REVISION: Duration = Duration::from_mins(1);
+/// How long beyond the window the changes of pods are kept. It covers any lead-in.
+const POD_MEMORY: Duration = Duration::from_mins(5);
 /// An outage is over after this long without an error.
 const CALM: Duration = Duration::from_secs(10);
 /// A rollout counts as only partly watched if Kubernetes cannot be read for longer than this.
@@ -57,6 +59,7 @@ impl Rules {
 
 struct Running {
     record: Record,
+    revision_id: Option<String>,
     began: Moment,
     episode: Episode,
     /// Why the record cannot pass, whatever the traffic shows.
@@ -71,13 +74,16 @@ pub struct Recorder {
     lead_in_start: Moment,
     /// The span of the current outage. It ends after [`CALM`] with no error.
     outage: Option<Span>,
+    /// The outage as it was before the workload began to change.
+    earlier_outage: Option<Span>,
     /// Whether a record has failed during the current outage, which means that its errors exceed any budget.
     is_outage_a_failure: bool,
     /// Errors before this time belong to a rollout that has already failed.
     failed_rollout_until: Moment,
     revision: Option<String>,
-    /// The last revision that needs no further record. It survives a restart, and is empty before a first
-    /// install.
+    /// See [`Rollout::revision_id`].
+    revision_id: Option<String>,
+    /// The ID of the last revision that needs no record. It survives a restart, and is empty before a first install.
     pub recorded_revision: Option<String>,
     is_changing: bool,
     /// Since when the workload has been changing with no new revision. Scaling also looks like that.
@@ -93,9 +99,11 @@ impl Recorder {
             lead_in: VecDeque::new(),
             lead_in_start: now,
             outage: None,
+            earlier_outage: None,
             is_outage_a_failure: false,
             failed_rollout_until: Moment::ZERO,
             revision: None,
+            revision_id: None,
             recorded_revision: None,
             is_changing: false,
             unexplained_change: None,
@@ -128,7 +136,10 @@ impl Recorder {
         }
         match (&mut self.running, self.lead_in.back_mut()) {
             (Some(running), _) => running.episode.on_batch(target, batch, now),
-            _ if now < self.failed_rollout_until => self.lead_in_start = now,
+            _ if now < self.failed_rollout_until => {
+                self.is_outage_a_failure |= batch.errors.total() > 0;
+                self.lead_in_start = now;
+            }
             (None, Some((at, slot))) if now < *at + SLOT => slot.merge(batch),
             (None, _) => self.lead_in.push_back((now, batch)),
         }
@@ -144,6 +155,9 @@ impl Recorder {
             self.known_until = state.known_until();
         }
         let is_changing = rollout.and_then(Rollout::obstacle).is_some_and(Obstacle::is_change);
+        if self.unexplained_change.is_none() {
+            self.earlier_outage = self.outage;
+        }
         self.unexplained_change =
             self.unexplained_change.or((!self.is_changing).then_some(now)).filter(|_| is_changing);
         self.is_changing = is_changing;
@@ -153,10 +167,13 @@ impl Recorder {
         if self.outage.take_if(|outage| now >= outage.last + CALM).is_some() {
             self.is_outage_a_failure = false;
         }
-        if rollout.and_then(Rollout::latest_revision) != self.revision.as_ref() {
+        if rollout.and_then(Rollout::revision_id) != self.revision_id {
             return self.on_revision(targets, rules, was_blind, now);
         }
         let Some(running) = &mut self.running else {
+            let (state, oldest) = (&mut targets[&self.id].workload_state, now - rules.window - POD_MEMORY);
+            state.history.forget_before(oldest);
+            state.health.forget_before(oldest);
             self.look_for_a_disruption(&targets[&self.id], rules, now);
             return None;
         };
@@ -185,13 +202,13 @@ impl Recorder {
         cut_short: Option<&str>,
         now: Moment,
     ) -> Option<Report> {
-        let Running { mut record, began, episode, shortfall } = self.running.take()?;
+        let Running { mut record, revision_id, began, episode, shortfall } = self.running.take()?;
         let is_rollout = record.kind == RecordKind::Rollout;
         let mut step = episode.finish(targets, shortfall.or(cut_short).filter(|_| is_rollout), now);
         self.lead_in_start = now;
         record.duration_ms = millis(now.since(began));
         if is_rollout {
-            self.recorded_revision.clone_from(&record.revision);
+            self.recorded_revision = revision_id;
             if step.verdict == Verdict::Fail {
                 self.failed_rollout_until = began + rules.rollout.settle;
             }
@@ -222,6 +239,7 @@ impl Recorder {
     ) -> Option<Report> {
         let rollout = targets[&self.id].workload_state.rollout.as_ref()?;
         let earlier = std::mem::replace(&mut self.revision, rollout.latest_revision().cloned());
+        self.revision_id = rollout.revision_id();
         let (change, is_over) = (self.unexplained_change.take(), rollout.complete_since.is_some());
         let Some(&(began, _)) = rollout.revisions_after(Moment::ZERO).last() else {
             return self.on_first_sight(targets, rules, now);
@@ -230,8 +248,8 @@ impl Recorder {
         // Only a lasting outage counts as already broken. One error just before a rollout must not excuse its
         // errors.
         let is_still_failing = |outage: Span| outage.first + TIME_TO_TELL < change && outage.last >= change;
-        let is_broken =
-            earlier.is_none() || (self.is_outage_a_failure && self.outage.is_some_and(is_still_failing));
+        let is_broken = earlier.is_none()
+            || (self.is_outage_a_failure && self.earlier_outage.is_some_and(is_still_failing));
         let ended = self.finish(targets, rules, Some(REPLACED), now);
         self.recorded_revision.get_or_insert_default();
         self.failed_rollout_until = Moment::ZERO;
@@ -254,12 +272,13 @@ impl Recorder {
 
     /// Handles the first revision seen, whose rollout may have begun while rollcheck was down.
     fn on_first_sight(&mut self, targets: &Targets, rules: &Rules, now: Moment) -> Option<Report> {
+        let obstacle = targets[&self.id].workload_state.rollout.as_ref().and_then(Rollout::obstacle);
         let is_missed = match &self.recorded_revision {
-            Some(_) => self.recorded_revision != self.revision,
-            None => self.is_changing,
+            Some(_) => self.recorded_revision != self.revision_id,
+            None => self.is_changing || obstacle.is_some_and(Obstacle::is_given_up),
         };
         if !is_missed {
-            self.recorded_revision.clone_from(&self.revision);
+            self.recorded_revision.clone_from(&self.revision_id);
             return None;
         }
         let (ended, target) = (self.finish(targets, rules, None, now), &targets[&self.id]);
@@ -309,7 +328,13 @@ impl Recorder {
             started_at,
             duration_ms: 0.0,
         };
-        self.running.insert(Running { record, began, episode, shortfall: None })
+        self.running.insert(Running {
+            record,
+            revision_id: self.revision_id.clone(),
+            began,
+            episode,
+            shortfall: None,
+        })
     }
 
     fn trim_the_lead_in(&mut self, now: Moment) {

@@ -105,6 +105,9 @@ impl Window {
         self.measurements.extend(batch.measurements);
         self.measurements.drain(..self.measurements.len().saturating_sub(limits::SAMPLES_IN_A_WINDOW));
         while self.measurements.pop_front_if(|measurement| measurement.sent < oldest).is_some() {}
+
+        release_spare_room(&mut self.samples);
+        release_spare_room(&mut self.measurements);
     }
 
     /// The total of the slices that began at or after `since`.
@@ -155,5 +158,12 @@ impl Window {
 
     fn slice_width(&self) -> Duration {
         (self.length / SLICES).max(Duration::from_millis(1))
+    }
+}
+
+/// A target that is idle again must not keep the memory of its full rate.
+fn release_spare_room<T>(queue: &mut VecDeque<T>) {
+    if queue.capacity() > 4 * queue.len().max(64) {
+        queue.shrink_to(2 * queue.len());
     }
 }

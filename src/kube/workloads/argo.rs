@@ -31,7 +31,11 @@ pub fn release(snapshot: &Snapshot, namespace: &str, rollout: &Value) -> Result<
     pod_labels.extend(selector.clone());
     let name = RouteName { kind: RouteKind::Rollout, name: json::name(rollout).to_owned() };
     let release = Release {
-        status: status(rollout, referenced.as_deref()),
+        status: WorkloadStatus {
+            uid: rollout["metadata"]["uid"].as_str().map(str::to_owned),
+            images: fields::images(source),
+            ..status(rollout, referenced.as_deref())
+        },
         canary: canary(rollout, &name),
         declaration: argo_weights::declaration(rollout, &name, &selector),
         controller: Some(name),

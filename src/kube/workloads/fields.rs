@@ -18,6 +18,12 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
 }
 
+/// Those of its pod template.
+pub fn images(object: &Value) -> Vec<String> {
+    let containers = json::items(&object["spec"]["template"]["spec"]["containers"]);
+    containers.iter().map(|container| json::text(&container["image"]).to_owned()).collect()
+}
+
 /// `null` if the status has none of that type.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = json::items(&object["status"]["conditions"]).iter();

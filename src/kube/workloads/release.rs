@@ -3,6 +3,7 @@
 use kube::ResourceExt;
 use serde_json::Value;
 
+use super::fields;
 use crate::kube::cache::{Labels, has_labels};
 use crate::kube::objects::Pod;
 use crate::kube::pod_settings;
@@ -60,8 +61,7 @@ impl Release {
     pub(super) fn new(object: &Value, status: WorkloadStatus, pods: PodGroup) -> Self {
         let spec = &object["spec"];
         let selector = json::labels(&spec["selector"]["matchLabels"]);
-        let containers = json::items(&spec["template"]["spec"]["containers"]);
-        let images = containers.iter().map(|container| json::text(&container["image"]).to_owned()).collect();
+        let images = fields::images(object);
         let uid = object["metadata"]["uid"].as_str().map(str::to_owned);
         Self {
             status: WorkloadStatus { uid, images, settings: pod_settings::of_workload(object), ..status },

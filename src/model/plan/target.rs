@@ -87,6 +87,8 @@ pub struct Terms {
     pub annotations: BTreeMap<String, String>,
     /// Why it cannot be judged, such as a bad annotation.
     pub fault: Option<String>,
+    /// Whether it is only followed for now, and its route may yet come to be usable.
+    pub awaits_a_route: bool,
     /// Whether its name, its report and its metrics must say which workload it is.
     pub is_one_of_several: bool,
 }

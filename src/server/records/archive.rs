@@ -12,7 +12,7 @@ use tokio::task::{spawn_blocking, spawn_local};
 use super::faults::{Cause, Faults};
 use super::state_dir::{Revisions, StateDir};
 use crate::model::limits;
-use crate::report::RecordSummary;
+use crate::report::{RecordKind, RecordSummary};
 
 enum Place {
     /// The record stays in memory, because there is no directory or writing failed.
@@ -94,13 +94,11 @@ impl Archive {
     fn drop_the_oldest(self: &Rc<Self>) {
         let mut kept = self.kept.borrow_mut();
         let is_in_memory = |kept: &Kept| matches!(kept.place, Place::Memory(_));
-        let mut excess =
-            kept.iter().filter(|own| is_in_memory(own)).count().saturating_sub(limits::RECORDS_IN_MEMORY);
-        kept.retain(|own| {
-            let is_dropped = excess > 0 && is_in_memory(own);
-            excess -= usize::from(is_dropped);
-            !is_dropped
-        });
+        while kept.iter().filter(|own| is_in_memory(own)).count() > limits::RECORDS_IN_MEMORY
+            && let Some(at) = next_to_drop(&kept, is_in_memory)
+        {
+            kept.remove(at);
+        }
         // A record that could not be written must not push out one that was.
         let stored = |kept: &VecDeque<Kept>| -> (usize, u64) {
             let on_disk = kept.iter().filter(|own| matches!(own.place, Place::Disk));
@@ -108,7 +106,7 @@ impl Archive {
         };
         while let (count, bytes) = stored(&kept)
             && (count > limits::STORED_RECORDS || bytes > limits::STORED_RECORD_BYTES)
-            && let Some(at) = kept.iter().position(|own| matches!(own.place, Place::Disk))
+            && let Some(at) = next_to_drop(&kept, |own| matches!(own.place, Place::Disk))
             && let Some(oldest) = kept.remove(at)
         {
             let id = oldest.summary.record.id.clone();
@@ -132,6 +130,13 @@ impl Archive {
             then(&archive, outcome.is_ok());
         });
     }
+}
+
+/// The oldest in that place, but an outage of many targets must not push out every rollout.
+fn next_to_drop(kept: &VecDeque<Kept>, is_here: impl Fn(&Kept) -> bool) -> Option<usize> {
+    let here = || (0..kept.len()).filter(|&at| is_here(&kept[at]));
+    let disruptions = || here().filter(|&at| kept[at].summary.record.kind == RecordKind::Disruption);
+    if 2 * disruptions().count() > here().count() { disruptions().next() } else { here().next() }
 }
 
 async fn off_thread<T: Send + 'static>(

@@ -22,7 +22,6 @@ use self::state_dir::{Contents, Revisions, StateDir};
 use crate::decide::monitor::Monitor;
 use crate::model::plan::{Plan, TargetId};
 use crate::model::time::Moment;
-use crate::model::verdict::Verdict;
 use crate::render::metrics::{self, RolloutCounts};
 use crate::render::redaction::Redact;
 use crate::report::{self, RecordKind, RecordSummary, Report};
@@ -84,6 +83,10 @@ impl Records {
         if let (Some(cause), false) = (&lost, self.is_api_lost.replace(lost.is_some())) {
             self.faults.note(Cause::Api, cause);
         }
+        self.keep_revisions(monitor);
+    }
+
+    fn keep_revisions(&self, monitor: &mut Monitor) {
         if let Some(revisions) = monitor.changed_revisions().filter(|new| *new != *self.revisions.borrow()) {
             self.counts.borrow_mut().retain(|id, _| monitor.target(id).is_some());
             self.archive.keep_revisions(revisions.clone());
@@ -94,9 +97,10 @@ impl Records {
     /// Stores the failures so far. The next process finds the rollouts that were cut short.
     pub async fn close(&self, monitor: &RefCell<Monitor>, now: Moment) {
         let reports = monitor.borrow_mut().finish_all(now);
-        for report in reports.into_iter().filter(|report| report.verdict == Verdict::Fail) {
+        for report in reports {
             self.add(report, &monitor.borrow());
         }
+        self.keep_revisions(&mut monitor.borrow_mut());
         self.archive.flush().await;
     }
 
