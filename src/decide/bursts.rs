@@ -90,7 +90,7 @@ impl Burst<'_> {
         // 520 to 524 are Cloudflare's gateway errors. A gRPC failure has no HTTP status.
         let gateways = errors.with_status(502..=504) + errors.with_status(520..=524);
         let grpc = errors.by_kind.get(Kind::Status).saturating_sub(errors.with_status(..));
-        unconnected + errors.of_kinds(&CUTS) + gateways + grpc
+        unconnected + errors.of_kinds(&CUTS) + gateways + grpc + errors.undelivered_assets
     }
 
     pub fn is_undelivered(&self) -> bool {

@@ -132,7 +132,7 @@ pub struct Lifecycle {
 }
 
 /// What a hook or a probe does.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Hash)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Handler {
     pub sleep: Option<Sleep>,
@@ -140,19 +140,19 @@ pub struct Handler {
     pub http_get: Option<HttpGet>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Hash)]
 #[serde(default)]
 pub struct Sleep {
     pub seconds: i64,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Hash)]
 #[serde(default)]
 pub struct Exec {
     pub command: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Hash)]
 #[serde(default)]
 pub struct HttpGet {
     pub path: Option<String>,

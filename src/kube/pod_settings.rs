@@ -16,6 +16,9 @@ pub fn of_container(container: &Container, pod: &PodSpec) -> PodSettings {
     PodSettings {
         container: container.name.as_str().into(),
         pre_stop: container.lifecycle.pre_stop.as_ref().map_or(PreStop::Absent, pre_stop),
+        other_hook: (container.lifecycle.pre_stop.as_ref())
+            .filter(|hook| pre_stop(hook) == PreStop::Unreadable)
+            .map(|hook| BuildHasherDefault::<DefaultHasher>::new().hash_one(hook)),
         grace: pod.termination_grace_period_seconds.map_or(PodSettings::default().grace, seconds),
         has_readiness_probe: container.readiness_probe.is_some(),
         probe_path: probes.into_iter().find_map(|probe| probe.as_ref()?.http_get.as_ref()?.path.clone()),

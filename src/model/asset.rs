@@ -34,7 +34,7 @@ impl Asset {
 pub enum Fetched {
     Loaded,
     Broken(Breakage),
-    /// Nothing was learnt, as after a redirect to another origin.
+    /// Nothing was learnt, as when the load ran out of time.
     Unknown,
 }
 
@@ -62,6 +62,11 @@ impl Symptom {
     /// Whether the server works, and only lacks the file. Object stores say so with a 403.
     pub fn is_missing_file(&self) -> bool {
         matches!(self, Self::Status(403 | 404 | 410) | Self::Html | Self::OtherBytes)
+    }
+
+    /// Whether the request got no reply, or a gateway's word that there was none.
+    pub fn is_undelivered(&self) -> bool {
+        matches!(self, Self::Status(502..=504 | 520..=524) | Self::Failed(_))
     }
 }
 

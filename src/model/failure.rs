@@ -113,6 +113,8 @@ pub struct Failure {
     pub has_reply_begun: bool,
     /// Whether the server showed that it speaks TLS where the address does not, or the reverse.
     pub is_wrong_scheme: bool,
+    /// For a page load: whether it broke only for requests that reached no pod.
+    pub is_undelivered_asset: bool,
 }
 
 impl Failure {
@@ -126,6 +128,7 @@ impl Failure {
             pod: None,
             has_reply_begun: false,
             is_wrong_scheme: false,
+            is_undelivered_asset: false,
         }
     }
 }

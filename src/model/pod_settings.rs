@@ -9,6 +9,8 @@ use super::name::Name;
 pub struct PodSettings {
     pub container: Name,
     pub pre_stop: PreStop,
+    /// A hash of a hook whose length cannot be read, to tell when it changes.
+    pub other_hook: Option<u64>,
     /// The termination grace period, which includes the time in the preStop hook.
     pub grace: Duration,
     pub has_readiness_probe: bool,
@@ -32,6 +34,7 @@ impl Default for PodSettings {
         Self {
             container: Name::default(),
             pre_stop: PreStop::Absent,
+            other_hook: None,
             grace: Duration::from_secs(30),
             has_readiness_probe: true,
             probe_path: None,

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use hyper::StatusCode;
@@ -23,9 +23,10 @@ use super::response::{Head, Response};
 use super::tasks::Tasks;
 use super::{bearer, descriptors};
 use crate::model::failure::{Failure, Fault, Kind, RequestError};
-use crate::model::plan::{Protocol, TargetSpec};
+use crate::model::plan::{Protocol, TargetId, TargetSpec};
 use crate::model::secrets::Secrets;
 use crate::model::wording::duration;
+use crate::sampling::assets::ledger::Ledger;
 
 const LONGEST_DETAIL: usize = 400;
 
@@ -36,6 +37,8 @@ pub struct Client {
     pub connector: Arc<dyn Connector>,
     pub detector: Detector,
     pub template: Template,
+    /// It outlives a change of the target's route or settings.
+    pub ledger: Arc<Mutex<Ledger>>,
     bearer: Option<watch::Receiver<HeaderValue>>,
 }
 
@@ -56,11 +59,12 @@ pub struct Exchange {
 pub struct Clients {
     secrets: Arc<Secrets>,
     tokens: BTreeMap<PathBuf, watch::Receiver<HeaderValue>>,
+    ledgers: BTreeMap<TargetId, Weak<Mutex<Ledger>>>,
 }
 
 impl Clients {
     pub fn new(secrets: &Secrets) -> Self {
-        Self { secrets: Arc::new(secrets.clone()), tokens: BTreeMap::new() }
+        Self { secrets: Arc::new(secrets.clone()), tokens: BTreeMap::new(), ledgers: BTreeMap::new() }
     }
 
     /// TLS is added here, on top of the `transport`.
@@ -71,7 +75,11 @@ impl Clients {
                 .or_insert_with(|| bearer::follow(bearer, &self.secrets))
                 .clone()
         });
+        self.ledgers.retain(|_, ledger| ledger.strong_count() > 0);
+        let ledger = self.ledgers.get(&target.id).and_then(Weak::upgrade).unwrap_or_default();
+        self.ledgers.insert(target.id.clone(), Arc::downgrade(&ledger));
         Arc::new(Client {
+            ledger,
             target: target.clone(),
             secrets: self.secrets.clone(),
             connector: TlsConnector::if_needed(target, transport),

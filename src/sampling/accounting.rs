@@ -319,8 +319,9 @@ impl<C> Accounting<C> {
         self.free_slots.push(slot);
         if let Some(BrokenAsset { path, symptom }) = broken {
             let failure = Failure::new(Kind::Asset, format!("the page needed {path}, which {symptom}"));
-            let label = Some(label).filter(|label| &**label != UNLABELLED);
-            self.recorder.count_failure(Failure { label, ..failure }, sent, now);
+            let is_undelivered_asset = symptom.is_undelivered();
+            let label = Some(label).filter(|label| &**label != UNLABELLED && !is_undelivered_asset);
+            self.recorder.count_failure(Failure { label, is_undelivered_asset, ..failure }, sent, now);
         } else {
             self.recorder.count_reply(Reply { label: &label, pod: pod.as_deref(), sent, done, latency });
         }

@@ -31,6 +31,8 @@ pub struct Errors {
     pub sent: Option<Span>,
     /// The failures that came after part of the reply had arrived.
     pub mid_reply: KindCounts,
+    /// The page loads that broke only for requests that reached no pod.
+    pub undelivered_assets: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,6 +45,7 @@ impl Errors {
     pub fn record(&mut self, failure: Failure, sent: Moment, at: Moment) {
         self.sent.get_or_insert(Span::at(sent)).cover(Span::at(sent));
         self.mid_reply.increase(failure.kind, failure.has_reply_begun.into());
+        self.undelivered_assets += u64::from(failure.is_undelivered_asset);
         self.by_kind.increase(failure.kind, 1);
         if let Some(status) = failure.status {
             *self.by_status.entry(status).or_default() += 1;
@@ -66,6 +69,7 @@ impl Errors {
         let Some((span, sent)) = other.span.zip(other.sent) else { return };
         self.sent.get_or_insert(sent).cover(sent);
         self.mid_reply.add(&other.mid_reply);
+        self.undelivered_assets += other.undelivered_assets;
         self.span.get_or_insert(span).cover(span);
         self.by_kind.add(&other.by_kind);
         for (&status, count) in &other.by_status {

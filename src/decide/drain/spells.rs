@@ -156,7 +156,15 @@ impl Spell<'_> {
             .bursts
             .iter()
             .filter(|burst| burst.is_undelivered() && !burst.is_from_a_new_version(evidence));
+        // A local port that refuses everything is a tunnel that died with its pod.
+        let cluster = &evidence.target.cluster;
+        let is_dead_tunnel = cluster.url.is_loopback()
+            && evidence.timeline.outages.is_down()
+            && bursts::ongoing(evidence).is_some_and(|last| {
+                last.sent.first <= self.sent.last && last.is_mostly(last.errors.by_kind.get(Kind::Refused))
+            });
         !has_stray
+            && !is_dead_tunnel
             && !state.history.was_empty_during(self.sent, evidence.now)
             && 2 * fitting.map(|burst| burst.errors.total()).sum::<u64>() > self.errors()
     }

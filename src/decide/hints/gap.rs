@@ -49,6 +49,12 @@ pub fn cause(gap: Span, evidence: &Evidence<'_>) -> (String, Option<Value>) {
                 .to_owned(),
             two,
         ),
+        (StopReason::Rollout, Strategy::Rolling { max_unavailable, .. })
+            if settings.replicas.is_some_and(|replicas| max_unavailable < replicas) =>
+        {
+            let seen = "More pods stopped than the strategy allows, so something else deleted them during the rollout";
+            (seen.to_owned(), None)
+        }
         (StopReason::Rollout, Strategy::Rolling { max_unavailable: 1.., max_surge }) => {
             let key = if kind == Some(WorkloadKind::DaemonSet) { "updateStrategy" } else { "strategy" };
             let limits = if max_surge == 0 { surge } else { json!({"rollingUpdate": {"maxUnavailable": 0}}) };

@@ -31,6 +31,16 @@ pub fn pre_stop(evidence: &Evidence<'_>) -> Option<Hint> {
         duration(drain.lag()?),
     );
     let (present, suggestion) = (drain.present(), drain.suggestion());
+    if suggestion.is_none() && !drain.is_cure_on_its_way() {
+        let stop = drain.weakest();
+        let life = stop.gone_at.map(|gone| gone.since(stop.at)).filter(|&life| life < stop.hold())?;
+        message += &format!(
+            "That is long enough, but a pod was gone in {}: it was deleted with a shorter grace period, or its \
+             process ended during the sleep",
+            duration(life)
+        );
+        return Some(hint("no_draining", message));
+    }
     let mut template = Template::new(present);
     message += &match (suggestion, drain.is_cure_on_its_way()) {
         (None, _) => NEXT_ROLLOUT.to_owned(),

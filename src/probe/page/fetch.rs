@@ -50,7 +50,7 @@ struct Reply {
 
 impl Visit<'_> {
     pub async fn fetch(&self, asset: &Asset) -> Result<Fetched, Fault> {
-        let mut asset = asset.clone();
+        let (mut asset, mut visited) = (asset.clone(), Vec::new());
         for _ in 0..=MOST_REDIRECTS {
             let cookies = self.cookies(self.headers, self.page.path(), &asset);
             let outgoing = request::for_asset(self.request, self.page, &asset, &cookies);
@@ -72,10 +72,14 @@ impl Visit<'_> {
                 }
                 Err(_) => break,
             };
-            if head.status.is_redirection() {
-                let Some(next) = self.redirected(&asset, &head.headers) else { break };
-                asset = next;
-                continue;
+            if head.status.is_redirection() && head.headers.contains_key(LOCATION) {
+                visited.push(asset.address.clone());
+                // This origin has done its part, and no other is asked.
+                let Some(next) = self.redirected(&asset, &head.headers) else { return Ok(Fetched::Loaded) };
+                if !visited.contains(&next.address) {
+                    asset = next;
+                    continue;
+                }
             }
             let symptom =
                 if head.status.is_success() { symptom } else { Some(Symptom::Status(head.status.as_u16())) };

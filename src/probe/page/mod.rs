@@ -6,7 +6,7 @@ mod links;
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use futures_util::{StreamExt, stream};
 use hyper::{Method, StatusCode};
@@ -39,7 +39,6 @@ pub struct PageLoader {
     /// As a browser would know it: by its Host, whatever address is dialled.
     page: Url,
     pace: RefCell<LoadPace>,
-    ledger: RefCell<Ledger>,
     /// Kept until the ledger changes.
     notes: RefCell<Option<Arc<Notes>>>,
 }
@@ -69,13 +68,12 @@ impl PageLoader {
             clock: clock.clone(),
             tasks: tasks.clone(),
             pace: RefCell::default(),
-            ledger: RefCell::default(),
             notes: RefCell::default(),
         })
     }
 
     pub fn follow(&self, demand: Demand, stage: Stage) {
-        let mut ledger = self.ledger.borrow_mut();
+        let mut ledger = self.ledger();
         ledger.follow(stage);
         self.pace.borrow_mut().is_idle = demand == Demand::Idle && !ledger.is_surveying();
     }
@@ -84,7 +82,7 @@ impl PageLoader {
     pub fn begins_with(&self, response: &Response, now: Moment) -> bool {
         response.status == StatusCode::OK
             && is_html(&response.headers)
-            && self.ledger.borrow_mut().on_page(now)
+            && self.ledger().on_page(now)
             && self.pace.borrow_mut().begin_load(now)
     }
 
@@ -92,7 +90,7 @@ impl PageLoader {
     pub async fn load(&self, varied: Option<Box<Outgoing>>, response: Response) -> Load {
         let links = self.links(&response).await;
         let began = self.clock.read();
-        let turn = self.ledger.borrow_mut().begin(links, began.now);
+        let turn = self.ledger().begin(links, began.now);
         let assets = || turn.assets.iter().chain(&turn.old);
         self.pace.borrow_mut().load_size = assets().count();
         let visit = Visit {
@@ -109,7 +107,7 @@ impl PageLoader {
         let results: Vec<_> = fetches.buffered(CONNECTIONS_PER_LOAD).collect().await;
         let fault = results.iter().find_map(|result| result.as_ref().err().copied());
         let results: Vec<_> = results.into_iter().map(|result| result.unwrap_or(Fetched::Unknown)).collect();
-        let broken = self.ledger.borrow_mut().end(&turn, &results, self.clock.read().now);
+        let broken = self.ledger().end(&turn, &results, self.clock.read().now);
         self.pace.borrow_mut().end_load();
         self.notes.take();
         let broken = broken.map(|asset| BrokenAsset { path: self.shown(&asset.path), ..asset });
@@ -119,7 +117,7 @@ impl PageLoader {
     pub fn notes(&self) -> Option<Arc<Notes>> {
         let mut kept = self.notes.borrow_mut();
         if kept.is_none() {
-            let mut notes = self.ledger.borrow().notes()?;
+            let mut notes = self.ledger().notes()?;
             let paths = notes.already_broken.iter_mut().chain(&mut notes.never_loaded).chain(&mut notes.gone);
             paths.for_each(|path| *path = self.shown(path));
             *kept = Some(Arc::new(notes));
@@ -133,6 +131,10 @@ impl PageLoader {
         let (body, is_whole) = (response.body.clone(), !response.is_too_large);
         let reading = tokio::task::spawn_blocking(move || links::of_reply(&page, &headers, &body, is_whole));
         reading.await.unwrap_or_default()
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.client.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn shown(&self, path: &str) -> String {

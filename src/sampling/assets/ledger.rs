@@ -20,6 +20,8 @@ const SHORTEST_SURVEY: Duration = Duration::from_secs(2);
 const OLD_AFTER: Duration = Duration::from_secs(1);
 /// An asset that failed this often before it first loaded was really broken, not just hit by version skew.
 const LASTING_FAILURES: u32 = 5;
+/// Skew alone breaks about half of the loads at its worst.
+const BROKEN_FOR_GOOD: u32 = 10;
 /// With no command, an excused asset's failures count again once it has loaded this many times in a row.
 const LOADS_TO_HEAL: u32 = 50;
 /// A sticky client's pod may stop between a page and its assets, which is not an error. That is rare, so
@@ -33,6 +35,8 @@ struct Entry {
     named: Span,
     asked_at: Option<Moment>,
     has_loaded: bool,
+    /// Whether a server that worked has lacked it. A time-out or a 503 does not show that.
+    was_missing: bool,
     failures: u32,
     loads_in_a_row: u32,
     excuse: Option<Excuse>,
@@ -75,6 +79,7 @@ pub struct Ledger {
     omission: Option<Omission>,
     old_asked_at: Moment,
     last_failure: Option<Moment>,
+    broken_in_a_row: u32,
 }
 
 impl Ledger {
@@ -113,7 +118,7 @@ impl Ledger {
         // If every page uses new asset addresses, the sort below ties. Rotating gives each asset a turn.
         let start = (self.loads * ASSET_REQUESTS_A_SECOND).checked_rem(assets.len()).unwrap_or(0);
         assets.rotate_left(start);
-        assets.sort_by_key(|asset| self.entries.get(&asset.address).and_then(|entry| entry.asked_at));
+        assets.sort_by_cached_key(|asset| self.asked_at(asset, now));
         assets.truncate(ASSET_REQUESTS_A_SECOND - usize::from(old.is_some()));
         for asset in assets.iter().chain(&old) {
             self.entries.entry(asset.address.clone()).and_modify(|entry| entry.asked_at = Some(now));
@@ -137,13 +142,20 @@ impl Ledger {
         for (asset, _) in results().filter(|(_, fetched)| **fetched == Fetched::Loaded) {
             self.note_success(asset);
         }
+        for (asset, _) in results().filter(|(_, fetched)| **fetched == Fetched::Unknown) {
+            self.entries.entry(asset.address.clone()).and_modify(|entry| entry.asked_at = None);
+        }
         let counted: Vec<(&Asset, &Breakage)> = results()
             .filter_map(|(asset, fetched)| match fetched {
-                Fetched::Broken(breakage) => self.note_failure(asset, turn, now).then_some((asset, breakage)),
+                Fetched::Broken(breakage) => {
+                    self.note_failure(asset, breakage, turn, now).then_some((asset, breakage))
+                }
                 Fetched::Loaded | Fetched::Unknown => None,
             })
             .collect();
-        let (asset, breakage) = counted.first()?;
+        self.broken_in_a_row = if counted.is_empty() { 0 } else { self.broken_in_a_row.saturating_add(1) };
+        let (asset, breakage) =
+            counted.iter().min_by_key(|(_, breakage)| breakage.symptom.is_undelivered())?;
         let is_rare = self.last_failure.replace(now).is_none_or(|last| now >= last + BETWEEN_LOST_PINS);
         let has_lost_its_pin = is_rare && counted.iter().all(|(_, breakage)| breakage.has_replaced_cookie);
         (!has_lost_its_pin)
@@ -161,9 +173,22 @@ impl Ledger {
             is_surveying: self.is_surveying(),
             already_broken: paths(|entry| entry.excuse.is_some()),
             never_loaded: paths(|entry| entry.excuse.is_none() && entry.has_never_loaded()),
+            is_always_broken: self.broken_in_a_row >= BROKEN_FOR_GOOD,
             gone: paths(|entry| entry.is_gone),
             omission: self.omission,
         })
+    }
+
+    /// A new query keeps the file's place in the queue.
+    fn asked_at(&self, asset: &Asset, now: Moment) -> Option<Moment> {
+        let earlier = self
+            .entries
+            .values()
+            .filter(|entry| entry.named.last < now && entry.asset.path() == asset.path());
+        self.entries
+            .get(&asset.address)?
+            .asked_at
+            .or_else(|| earlier.filter_map(|entry| entry.asked_at).max())
     }
 
     fn remember(&mut self, assets: &[Asset], now: Moment) {
@@ -209,14 +234,29 @@ impl Ledger {
     }
 
     /// Returns whether the failure counts.
-    fn note_failure(&mut self, asset: &Asset, turn: &Turn, now: Moment) -> bool {
+    fn note_failure(&mut self, asset: &Asset, breakage: &Breakage, turn: &Turn, now: Moment) -> bool {
         let replaces_a_broken_one = self.replaces_a_broken_one(asset, turn);
-        let Some(entry) = self.entries.get_mut(&asset.address) else { return true };
+        // The first load may end after the second, whose page gives the same file another query.
+        let is_of_the_first_page = self.is_surveying()
+            && self.entries.values().any(|entry| {
+                Some(entry.named.first) == self.first_page_at
+                    && !entry.has_loaded
+                    && entry.asset.path() == asset.path()
+            });
+        let Some(entry) = self.entries.get_mut(&asset.address) else {
+            // A later load has taken its room.
+            return !replaces_a_broken_one && self.stage != Some(Stage::BeforeCommand);
+        };
         (entry.failures, entry.loads_in_a_row) = (entry.failures.saturating_add(1), 0);
+        if breakage.symptom.is_missing_file() && !std::mem::replace(&mut entry.was_missing, true) {
+            entry.excuse.take_if(|_| entry.has_loaded);
+        }
         entry.excuse = entry.excuse.or(match self.stage {
             Some(Stage::BeforeCommand) => Some(Excuse::BeforeCommand(now)),
             _ if entry.has_loaded => None,
-            _ if Some(entry.named.first) == self.first_page_at => Some(Excuse::FromTheStart),
+            _ if is_of_the_first_page || Some(entry.named.first) == self.first_page_at => {
+                Some(Excuse::FromTheStart)
+            }
             _ => replaces_a_broken_one.then_some(Excuse::Inherited),
         });
         entry.excuse.is_none()
@@ -227,9 +267,12 @@ impl Ledger {
     fn replaces_a_broken_one(&self, asset: &Asset, turn: &Turn) -> bool {
         let folder = || self.entries.values().filter(|entry| entry.asset.folder() == asset.folder());
         let is_served = folder().any(|entry| entry.has_loaded);
+        let has_loaded = folder().any(|entry| entry.has_loaded && entry.asset.path() == asset.path());
         folder()
             .filter(|entry| entry.excuse.is_some() && !entry.has_loaded && entry.named.last < turn.began)
-            .any(|entry| !is_served || entry.asset.path() == asset.path())
+            .any(|entry| {
+                !is_served || (entry.asset.path() == asset.path() && (entry.was_missing || !has_loaded))
+            })
     }
 }
 
@@ -240,6 +283,7 @@ impl Entry {
             named: Span::at(now),
             asked_at: None,
             has_loaded: false,
+            was_missing: false,
             failures: 0,
             loads_in_a_row: 0,
             excuse: None,
