@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use hyper::HeaderMap;
-
 use super::{fuzz, mutation};
 use crate::config::options::{self, OptionSpec};
 use crate::config::tests::flags;
 use crate::config::{Scenario, Settings, Steps, compile};
 use crate::decide::feasibility;
 use crate::decide::gate::Gate;
+use crate::model::headers::Headers;
 use crate::model::label::Source;
 use crate::model::limits;
 use crate::model::plan::Plan;
@@ -122,7 +121,7 @@ fn a_label_source_reads_any_reply_and_can_be_typed_as_it_is_shown() {
     fuzz_text(CASES, &seeds, "json: header: regex: ~0 ~1 $. /a .b (?i) (a)|(b) a{9} auto none", |text| {
         let reader_of =
             |text: &str| with_flag(&options::LABEL, text).map(|plan| plan.targets[0].request.reader.clone());
-        let (reader, headers) = (reader_of(text)?, HeaderMap::new());
+        let (reader, headers) = (reader_of(text)?, Headers::default());
         let (label, again) = (&reader.label, reader_of(&reader.label.to_string()).unwrap().label);
         if let Source::Json(path) = label {
             assert!(matches!(&again, Source::Json(same) if same == path), "{path:?} is shown as {label}");
@@ -153,7 +152,7 @@ fn a_scenario_that_is_accepted_can_be_estimated_and_played() {
                 world.tick(&mut gate);
                 gate.advance(world.now);
             }
-            crate::render::text(&gate.finish(world.now), false);
+            crate::render::text(&gate.finish(world.now));
         }
         Ok(warnings.join(" "))
     });

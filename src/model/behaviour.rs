@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use hyper::HeaderMap;
 use hyper::header::HeaderName;
 
 use super::label::Source;
+use crate::model::headers::Headers;
 
 /// What every good reply must hold.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Requirement {
 }
 
 impl Requirement {
-    pub fn is_met_by(&self, headers: &HeaderMap, body: &[u8]) -> bool {
+    pub fn is_met_by(&self, headers: &Headers, body: &[u8]) -> bool {
         match &self.source {
             Source::Regex(pattern) => pattern.is_match(body),
             source => source.read(headers, body).as_deref() == self.value.as_deref(),

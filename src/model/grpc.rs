@@ -1,8 +1,9 @@
 //! The two messages of the gRPC health protocol, which are too small to need a protobuf library.
 
 use bytes::Bytes;
-use hyper::HeaderMap;
 use percent_encoding::percent_decode;
+
+use crate::model::headers::Headers;
 
 pub const HEALTH_PATH: &str = "/grpc.health.v1.Health/Check";
 const FIELD_1_TEXT: u8 = 0x0a;
@@ -33,12 +34,12 @@ pub enum Unhealthy {
 }
 
 /// `trailers` are the headers if the reply had no others.
-pub fn check_reply(trailers: &HeaderMap, body: &[u8]) -> Result<(), Unhealthy> {
+pub fn check_reply(trailers: &Headers, body: &[u8]) -> Result<(), Unhealthy> {
     let status = trailers.get("grpc-status").ok_or(Unhealthy::Malformed("the reply has no grpc-status"))?;
-    if status != "0" {
-        let message = trailers.get("grpc-message").map_or(&b""[..], |message| message.as_bytes());
+    if status != b"0" {
+        let message = trailers.get("grpc-message").unwrap_or_default();
         let (status, message) =
-            (String::from_utf8_lossy(status.as_bytes()), percent_decode(message).decode_utf8_lossy());
+            (String::from_utf8_lossy(status), percent_decode(message).decode_utf8_lossy());
         return Err(Unhealthy::Status(format!("grpc-status {status} {message}")));
     }
     let message = match body.split_first_chunk() {

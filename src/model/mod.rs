@@ -5,6 +5,7 @@ pub mod behaviour;
 pub mod encoding;
 pub mod failure;
 pub mod grpc;
+pub mod headers;
 pub mod label;
 pub mod latency;
 pub mod limits;

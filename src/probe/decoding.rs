@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
-use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
+
+use crate::model::headers::Headers;
 
 const MOST_CODINGS: usize = 4;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -17,24 +18,24 @@ pub enum DecodeError {
     TooLarge,
 }
 
-pub fn decode<'a>(headers: &HeaderMap, body: &'a [u8], limit: usize) -> Result<Cow<'a, [u8]>, DecodeError> {
+pub fn decode<'a>(headers: &Headers, body: &'a [u8], limit: usize) -> Result<Cow<'a, [u8]>, DecodeError> {
     let mut body = Cow::Borrowed(body);
     decode_in_place(headers, &mut body, limit).map(|()| body)
 }
 
 /// As much as can be decoded within the limit, and why that is not all.
-pub fn decode_start(headers: &HeaderMap, body: &[u8], limit: usize) -> (Vec<u8>, Option<DecodeError>) {
+pub fn decode_start(headers: &Headers, body: &[u8], limit: usize) -> (Vec<u8>, Option<DecodeError>) {
     let mut body = Cow::Borrowed(body);
     let error = decode_in_place(headers, &mut body, limit).err();
     (body[..body.len().min(limit)].to_vec(), error.or((body.len() > limit).then_some(DecodeError::TooLarge)))
 }
 
 /// After an error, `body` is what had been decoded by then.
-fn decode_in_place(headers: &HeaderMap, body: &mut Cow<'_, [u8]>, limit: usize) -> Result<(), DecodeError> {
+fn decode_in_place(headers: &Headers, body: &mut Cow<'_, [u8]>, limit: usize) -> Result<(), DecodeError> {
     for header in [TRANSFER_ENCODING, CONTENT_ENCODING] {
         // Codings are listed in the order in which they were applied.
-        let lines = headers.get_all(header).into_iter().rev();
-        let codings = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
+        let lines = headers.get_all(header).rev();
+        let codings = lines.flat_map(|line| line.rsplit(|&byte| byte == b','));
         for coding in codings.take(MOST_CODINGS).filter(|&coding| coding != b"chunked") {
             let mut plain = Vec::new();
             let decoded = match coding.trim_ascii().to_ascii_lowercase().as_slice() {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cookie::Cookie;
-use hyper::HeaderMap;
 use hyper::header::SET_COOKIE;
 
 use super::clock::Clock;
+use crate::model::headers::Headers;
 use crate::model::time::Moment;
 
 /// What RFC 6265 asks a browser to keep for one host.
@@ -42,9 +42,9 @@ impl Jar {
 
     /// Keeps the cookies of a reply from the path `from` that a browser would send to the path `to`.
     /// `Domain` and `Secure` are ignored, as a probe often reaches an ingress by another name or scheme.
-    pub fn store(&mut self, headers: &HeaderMap, from: &str, to: &str, clock: Clock) {
-        let lines = headers.get_all(SET_COOKIE).into_iter().filter(|line| line.len() <= MOST_COOKIE_BYTES);
-        let cookies = lines.filter_map(|line| Cookie::parse(str::from_utf8(line.as_bytes()).ok()?).ok());
+    pub fn store(&mut self, headers: &Headers, from: &str, to: &str, clock: Clock) {
+        let lines = headers.get_all(SET_COOKIE).filter(|line| line.len() <= MOST_COOKIE_BYTES);
+        let cookies = lines.filter_map(|line| Cookie::parse(str::from_utf8(line).ok()?).ok());
         let folder = from.rsplit_once('/').map_or("", |(folder, _)| folder);
         let applies = |cookie: &Cookie<'_>| {
             covers(cookie.path().filter(|own| own.starts_with('/')).unwrap_or(folder), to)
@@ -90,7 +90,7 @@ mod tests {
             "nonsense",
             "f=7; Max-Age=10",
         ];
-        let headers = lines.map(|line| (SET_COOKIE, line.parse().unwrap())).into_iter().collect();
+        let headers = lines.map(|line| (SET_COOKIE, line)).into_iter().collect();
         let mut jar = Jar::until(Moment::MAX);
         let clock = Clock::start();
         jar.store(&headers, "/shop/cart", "/shop/cart", clock);

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use hyper::StatusCode;
 use hyper::header::LOCATION;
-use hyper::{HeaderMap, StatusCode};
 
 use super::decoding::{DecodeError, decode};
 use super::response::Response;
@@ -12,6 +12,7 @@ use crate::config::TUTORIAL_PATH;
 use crate::model::behaviour::Requirement;
 use crate::model::failure::{Failure, Kind};
 use crate::model::grpc::{self, Unhealthy};
+use crate::model::headers::Headers;
 use crate::model::label::detection::{CANDIDATES, Survey};
 use crate::model::label::{Reader, Source};
 use crate::model::limits;
@@ -94,7 +95,7 @@ pub fn good_body<'a>(
 
 fn mismatch(
     requirements: &[Requirement],
-    headers: &HeaderMap,
+    headers: &Headers,
     body: &[u8],
     secrets: &Secrets,
 ) -> Option<Failure> {
@@ -115,7 +116,7 @@ fn start_of(body: &[u8], secrets: &Secrets) -> String {
 }
 
 /// Gives the flag that would fit this reply.
-fn no_label(reader: &Reader, headers: &HeaderMap, body: &[u8], secrets: &Secrets) -> Failure {
+fn no_label(reader: &Reader, headers: &Headers, body: &[u8], secrets: &Secrets) -> Failure {
     let mut survey = Survey::default();
     survey.add(headers, body);
     let finding = match (reader.label.resolved(), survey.best_source()) {
@@ -166,9 +167,9 @@ fn bad_status(response: &Response, target: &TargetSpec, secrets: &Secrets) -> Fa
     let body = excerpt(&decode(&response.headers, &response.body, limit).unwrap_or_default(), secrets);
     // A proxy's stock page only repeats the status.
     let is_stock = reason.is_some_and(|reason| body == reason)
-        || body.starts_with(&format!("<html> <head><title>{code} "));
+        || (body.starts_with('<') && body.contains(&format!(">{code} ")));
     if let Some(location) = response.headers.get(LOCATION) {
-        detail += &format!(", Location: {}", excerpt(location.as_bytes(), secrets));
+        detail += &format!(", Location: {}", excerpt(location, secrets));
     } else if !body.is_empty() && !is_stock {
         detail += &format!(": {body}");
     }

@@ -1,18 +1,16 @@
 //! A reply as it came, before anything is made of it.
 
-use std::rc::Rc;
-
 use bytes::Bytes;
-use hyper::body::Frame;
-use hyper::header::CONTENT_TYPE;
-use hyper::{HeaderMap, StatusCode};
 
+use hyper::StatusCode;
+use hyper::header::CONTENT_TYPE;
+
+use crate::model::headers::Headers;
 use crate::model::limits;
 
-#[derive(Clone)]
 pub struct Head {
     pub status: StatusCode,
-    pub headers: Rc<HeaderMap>,
+    pub headers: Headers,
     pub framing: Framing,
 }
 
@@ -36,8 +34,8 @@ pub enum Framing {
 pub struct Response {
     pub status: StatusCode,
     /// With the trailers after them, as a label may stand in either.
-    pub headers: Rc<HeaderMap>,
-    pub trailers: Option<Box<HeaderMap>>,
+    pub headers: Headers,
+    pub trailers: Option<Box<Headers>>,
     pub body: Bytes,
     pub is_too_large: bool,
 }
@@ -48,9 +46,21 @@ impl Response {
     }
 }
 
-pub fn is_html(headers: &HeaderMap) -> bool {
-    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.as_bytes().split(|&byte| byte == b';').next());
+pub fn is_html(headers: &Headers) -> bool {
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.split(|&byte| byte == b';').next());
     kind.is_some_and(|kind| kind.trim_ascii().eq_ignore_ascii_case(b"text/html"))
+}
+
+/// A piece of a reply, after its head.
+pub enum Frame {
+    Data(Bytes),
+    Trailers(Box<Headers>),
+}
+
+impl Frame {
+    pub fn into_data(self) -> Option<Bytes> {
+        if let Self::Data(data) = self { Some(data) } else { None }
+    }
 }
 
 /// Puts a reply together from its frames.
@@ -72,10 +82,10 @@ impl Collector {
         !self.response.is_too_large
     }
 
-    pub fn add(&mut self, frame: Frame<Bytes>) {
+    pub fn add(&mut self, frame: Frame) {
         let Self { response, joined, most_bytes } = self;
-        match frame.into_data() {
-            Ok(data)
+        match frame {
+            Frame::Data(data)
                 if response.is_too_large || response.body.len() + joined.len() + data.len() > *most_bytes =>
             {
                 response.is_too_large = true;
@@ -86,12 +96,12 @@ impl Collector {
                     joined.extend_from_slice(&data[..room.min(data.len())]);
                 }
             }
-            Ok(data) if response.body.is_empty() && joined.is_empty() => response.body = data,
-            Ok(data) => {
+            Frame::Data(data) if response.body.is_empty() && joined.is_empty() => response.body = data,
+            Frame::Data(data) => {
                 joined.extend_from_slice(&std::mem::take(&mut response.body));
                 joined.extend_from_slice(&data);
             }
-            Err(frame) => response.trailers = frame.into_trailers().ok().map(Box::new),
+            Frame::Trailers(trailers) => response.trailers = Some(trailers),
         }
     }
 
@@ -100,9 +110,8 @@ impl Collector {
         if !self.joined.is_empty() {
             response.body = self.joined.into();
         }
-        for (name, value) in response.trailers.as_deref().into_iter().flatten() {
-            // This fails only past 32,768 headers.
-            let _ = Rc::make_mut(&mut response.headers).try_append(name, value.clone());
+        for (name, value) in response.trailers.iter().flat_map(|trailers| trailers.iter()) {
+            response.headers.push(name, value);
         }
         response
     }

@@ -3,10 +3,11 @@
 use std::io;
 use std::time::Duration;
 
-use hyper::header::{HeaderName, SET_COOKIE};
-use hyper::{HeaderMap, StatusCode};
+use hyper::StatusCode;
+use hyper::header::SET_COOKIE;
 
 use super::response::Response;
+use crate::model::headers::Headers;
 use crate::sampling::caveats::{CacheHits, Caveats};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -16,25 +17,25 @@ enum Stored {
 }
 
 /// For each sampled reply. `label` is that of a good one.
-pub fn note(caveats: &mut Caveats, headers: &HeaderMap, label: Option<&str>) {
-    let signs = headers.iter().filter_map(|(name, value)| Some((name, cache_sign(name, value.as_bytes())?)));
+pub fn note(caveats: &mut Caveats, headers: &Headers, label: Option<&str>) {
+    let signs = headers.iter().filter_map(|(name, value)| Some((name, cache_sign(name, value)?)));
     if let Some((name, stored)) = signs.max_by_key(|&(_, stored)| stored == Stored::Stale) {
-        let hit = CacheHits { count: 1, header: Some(name.clone()), are_any_stale: stored == Stored::Stale };
+        let hit = CacheHits { count: 1, header: name.parse().ok(), are_any_stale: stored == Stored::Stale };
         caveats.cache_hits.add(&hit);
     }
     let Some(label) = label else { return };
-    for cookie in headers.get_all(SET_COOKIE).iter().filter_map(|value| cookie_name(value.as_bytes())) {
+    for cookie in headers.get_all(SET_COOKIE).filter_map(cookie_name) {
         caveats.cookies.count(label, cookie, 1);
     }
 }
 
 /// Whether this header says that a cache answered without the origin.
-fn cache_sign(name: &HeaderName, value: &[u8]) -> Option<Stored> {
+fn cache_sign(name: &str, value: &[u8]) -> Option<Stored> {
     let words = || value.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let says = |wanted: &str| words().any(|word| word.eq_ignore_ascii_case(wanted.as_bytes()));
     let is_number = |word: &[u8]| word.iter().all(u8::is_ascii_digit);
     let is_positive = || words().any(|word| is_number(word) && word.iter().any(|&digit| digit != b'0'));
-    let is_hit = match name.as_str() {
+    let is_hit = match name {
         "age" | "x-cache-hits" | "x-cache-age" => is_positive(),
         // The second number is that of the request which filled the cache.
         "x-varnish" => words().count() == 2 && words().all(is_number),
@@ -66,9 +67,9 @@ fn cookie_name(header: &[u8]) -> Option<&str> {
 }
 
 /// How long the server says that it keeps an idle connection, as in `Keep-Alive: timeout=5, max=100`.
-pub fn keep_alive_timeout(headers: &HeaderMap) -> Option<Duration> {
+pub fn keep_alive_timeout(headers: &Headers) -> Option<Duration> {
     let mut parameters =
-        headers.get("keep-alive")?.to_str().ok()?.split(',').filter_map(|one| one.split_once('='));
+        str::from_utf8(headers.get("keep-alive")?).ok()?.split(',').filter_map(|one| one.split_once('='));
     let (_, seconds) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("timeout"))?;
     seconds.trim().trim_matches('"').parse().ok().map(Duration::from_secs)
 }
@@ -94,7 +95,7 @@ mod tests {
 
     fn sign(line: &str) -> Option<Stored> {
         let (name, value) = line.split_once(": ").unwrap();
-        cache_sign(&name.parse().unwrap(), value.as_bytes())
+        cache_sign(&name.to_lowercase(), value.as_bytes())
     }
 
     #[test]
@@ -142,8 +143,8 @@ mod tests {
     fn cookies_with_ever_new_names_take_no_more_memory() {
         let mut caveats = Caveats::default();
         for number in 0..1000 {
-            let cookie = (SET_COOKIE, format!("c{number}=1; Path=/").parse().unwrap());
-            note(&mut caveats, &HeaderMap::from_iter([cookie]), Some("v1"));
+            let cookie = (SET_COOKIE, format!("c{number}=1; Path=/"));
+            note(&mut caveats, &Headers::from_iter([cookie]), Some("v1"));
         }
         assert!(caveats.cookies.are_too_many && caveats.cookies.by_label["v1"].len() < 100);
     }

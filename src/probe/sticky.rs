@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use hyper::HeaderMap;
-
 use super::clock::Clock;
 use super::jar::Jar;
 use crate::model::failure::{Failure, Kind};
+use crate::model::headers::Headers;
 use crate::model::secrets::Secrets;
 use crate::model::time::Moment;
 use crate::sampling::accounting::Responder;
@@ -36,7 +35,7 @@ impl StickyClients {
     }
 
     /// For the first good reply to a new client.
-    pub fn welcome(&mut self, responder: Responder<'_>, headers: &HeaderMap, now: Moment) {
+    pub fn welcome(&mut self, responder: Responder<'_>, headers: &Headers, now: Moment) {
         let (path, clock) = (&self.path, self.clock);
         self.clients.offer(responder.label, responder.pod, |_| {
             let leaves_at = now + Duration::from_millis(fastrand::u64(AGE_MS));
@@ -51,7 +50,7 @@ impl StickyClients {
         &mut self,
         visitor: &Visitor,
         Responder { label, pod }: Responder<'_>,
-        headers: &HeaderMap,
+        headers: &Headers,
         secrets: &Secrets,
     ) -> Result<(), Failure> {
         if *visitor.label == *label {

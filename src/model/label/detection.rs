@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use hyper::HeaderMap;
 use hyper::header::HeaderName;
 
 use super::Source;
+use crate::model::headers::Headers;
 use crate::model::limits;
 
 /// A source with more values than this holds something else, such as the revision of a record.
@@ -37,7 +37,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn add(&mut self, headers: &HeaderMap, body: &[u8]) {
+    pub fn add(&mut self, headers: &Headers, body: &[u8]) {
         self.replies += 1;
         self.values.resize_with(CANDIDATES.len(), BTreeSet::new);
         self.holders.resize(CANDIDATES.len(), 0);
@@ -79,8 +79,8 @@ mod tests {
     fn best_of<B: AsRef<[u8]>>(replies: impl IntoIterator<Item = (Option<&'static str>, B)>) -> String {
         let mut survey = Survey::default();
         for (header, body) in replies {
-            let header = header.map(|name| (HeaderName::from_static(name), 1.into()));
-            survey.add(&HeaderMap::from_iter(header), body.as_ref());
+            let header = header.map(|name| (name, "1"));
+            survey.add(&Headers::from_iter(header), body.as_ref());
         }
         survey.best_source().unwrap_or(&Source::None).to_string()
     }

@@ -9,12 +9,12 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use hyper::HeaderMap;
 use hyper::header::HeaderName;
 use regex::bytes::Regex;
 
 pub use super::name::Name;
 use super::pod_directory::PodDirectory;
+use crate::model::headers::Headers;
 
 /// The label of every reply under `--label none`.
 pub const UNLABELLED: &str = "(none)";
@@ -86,18 +86,18 @@ impl Source {
         }
     }
 
-    pub fn read<'a>(&self, headers: &'a HeaderMap, body: &'a [u8]) -> Found<'a> {
+    pub fn read<'a>(&self, headers: &'a Headers, body: &'a [u8]) -> Found<'a> {
         let body = without_byte_order_mark(body);
         let [json, _] = json::scalars(body, [self.json_path(), None]);
         self.read_with(headers, body, json)
     }
 
     /// `json` is the value at this source's JSON path.
-    fn read_with<'a>(&self, headers: &'a HeaderMap, body: &'a [u8], json: Found<'a>) -> Found<'a> {
+    fn read_with<'a>(&self, headers: &'a Headers, body: &'a [u8], json: Found<'a>) -> Found<'a> {
         let trimmed = |bytes: &'a [u8]| str::from_utf8(bytes).ok().map(|text| Cow::Borrowed(text.trim()));
         let found = match self {
             Self::Json(_) => json,
-            Self::Header(name) => trimmed(headers.get(name)?.as_bytes()),
+            Self::Header(name) => trimmed(headers.get(name)?),
             Self::Regex(regex) => {
                 let groups = regex.captures(body)?;
                 let group = groups.iter().skip(usize::from(groups.len() > 1)).flatten().next()?;
@@ -153,7 +153,7 @@ impl Reader {
     }
 
     /// The label and the pod. Where both are in JSON, one pass finds them.
-    pub fn read<'a>(&'a self, headers: &'a HeaderMap, body: &'a [u8]) -> (Found<'a>, Found<'a>) {
+    pub fn read<'a>(&'a self, headers: &'a Headers, body: &'a [u8]) -> (Found<'a>, Found<'a>) {
         let (label, pod) =
             match (self.read_from(self.label.resolved(), headers, body), self.label.superseded()) {
                 ((None, _), Some(earlier)) => self.read_from(earlier, headers, body),
@@ -165,7 +165,7 @@ impl Reader {
     fn read_from<'a>(
         &'a self,
         source: &Source,
-        headers: &'a HeaderMap,
+        headers: &'a Headers,
         body: &'a [u8],
     ) -> (Found<'a>, Found<'a>) {
         let body = without_byte_order_mark(body);
@@ -191,12 +191,12 @@ impl Reader {
         matches!(&self.label, Source::Pod) || matches!(&self.label, Source::Auto(auto) if auto.may_use_pods)
     }
 
-    pub fn names_a_known_pod(&self, headers: &HeaderMap, body: &[u8]) -> bool {
+    pub fn names_a_known_pod(&self, headers: &Headers, body: &[u8]) -> bool {
         self.pod.read(headers, body).is_some_and(|named| self.directory.find(&named).is_some())
     }
 
     /// The label and the pod that a failed reply states. A whole error page is the name of neither.
-    pub fn read_failed<'a>(&'a self, headers: &'a HeaderMap, body: &'a [u8]) -> (Found<'a>, Found<'a>) {
+    pub fn read_failed<'a>(&'a self, headers: &'a Headers, body: &'a [u8]) -> (Found<'a>, Found<'a>) {
         let read = |source: &Source| source.read(headers, body).filter(|_| !matches!(source, Source::Body));
         let label = |source: &Source| match source {
             Source::Pod if self.names_a_known_pod(headers, body) => self.read_from(source, headers, body).0,

@@ -13,14 +13,13 @@ use bytes::Bytes;
 use h2::RecvStream;
 use h2::client::{Builder, ResponseFuture, SendRequest};
 use hyper::Request;
-use hyper::body::Frame;
 use hyper::header::CONTENT_LENGTH;
 use tokio::sync::oneshot;
 
 use super::errors::Error;
 use super::stream::{Activity, ObservedStream};
 use crate::model::limits;
-use crate::probe::response::{Framing, Head};
+use crate::probe::response::{Frame, Framing, Head};
 use crate::probe::tasks::Tasks;
 
 /// How long the task may outlive its last user. It would never end if the server had stopped reading.
@@ -103,7 +102,7 @@ impl Http2 {
             Some(_) => length.map_or(Framing::Chunks, Framing::Length),
             None => Framing::Length(0),
         };
-        Ok(Head { status: head.status, headers: Rc::new(head.headers), framing })
+        Ok(Head { status: head.status, headers: (&head.headers).into(), framing })
     }
 
     fn open_stream(&mut self, request: &Request<Bytes>) -> Result<ResponseFuture, Error> {
@@ -116,17 +115,17 @@ impl Http2 {
     }
 
     /// The next piece of the reply's body, or its trailers. `None` at its end.
-    pub async fn next_frame(&mut self) -> Result<Option<Frame<Bytes>>, Error> {
+    pub async fn next_frame(&mut self) -> Result<Option<Frame>, Error> {
         let Some(body) = &mut self.body else { return Ok(None) };
         let Some(data) = body.data().await.transpose()? else {
             let trailers = body.trailers().await?;
             self.body = None;
-            return Ok(trailers.map(Frame::trailers));
+            return Ok(trailers.map(|trailers| Frame::Trailers(Box::new((&trailers).into()))));
         };
         // This fails only for more than was received.
         let _ = body.flow_control().release_capacity(data.len());
         self.body.take_if(|body| body.is_end_stream());
-        Ok(Some(Frame::data(data)))
+        Ok(Some(Frame::Data(data)))
     }
 
     pub fn is_reusable(&mut self) -> bool {

@@ -14,7 +14,6 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use hyper::body::Frame;
 
 use self::errors::{Circumstances, Error};
 use self::http1::Http1;
@@ -25,7 +24,7 @@ use self::stream::Activity;
 pub use self::stream::{End, ObservedStream};
 use super::connector::ByteStream;
 use super::descriptors::Descriptor;
-use super::response::{Collector, Head, Response};
+use super::response::{Collector, Frame, Head, Response};
 use super::tasks::Tasks;
 use crate::model::failure::{Kind, RequestError};
 use crate::model::plan::{Protocol, TargetSpec};
@@ -143,7 +142,7 @@ impl Connection {
     }
 
     /// The next piece of the reply's body, or its trailers. `None` at its end. Nothing is lost if this is cancelled.
-    pub async fn next_frame(&mut self) -> Result<Option<Frame<Bytes>>, RequestError> {
+    pub async fn next_frame(&mut self) -> Result<Option<Frame>, RequestError> {
         let frame = match &mut self.sender {
             Sender::Http1(http1) => http1.next_frame().await,
             Sender::Http2(http2) => http2.next_frame().await,

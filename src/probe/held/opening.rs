@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use hyper::HeaderMap;
-
+use crate::model::headers::Headers;
 use crate::model::label::detection::Survey;
 use crate::model::plan::Request;
 
@@ -13,7 +12,7 @@ const WAIT_FOR_AN_UNKNOWN_LABEL: Duration = Duration::from_millis(300);
 /// What `first` gives, or `None` where nothing that is needed can come of it.
 pub async fn first_content<T>(
     request: &Request,
-    headers: &HeaderMap,
+    headers: &Headers,
     first: impl Future<Output = T>,
 ) -> Option<T> {
     if request.needs_body() {

@@ -43,7 +43,7 @@ pub async fn begin(
     let is_accepted = head
         .headers
         .get(SEC_WEBSOCKET_ACCEPT)
-        .is_some_and(|accept| *accept == derive_accept_key(key.as_bytes()));
+        .is_some_and(|accept| accept == derive_accept_key(key.as_bytes()).as_bytes());
     let Some((stream, read)) = connection.into_upgraded().filter(|_| is_accepted) else {
         return Err(Failure::new(Kind::Protocol, "the server's 101 has no right Sec-WebSocket-Accept").into());
     };

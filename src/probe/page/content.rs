@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use flate2::write::MultiGzDecoder;
-use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, X_CONTENT_TYPE_OPTIONS};
 use ring::digest::{Context, SHA256, SHA384, SHA512};
 
 use crate::model::asset::{Asset, Role, Symptom};
+use crate::model::headers::Headers;
 use crate::model::limits;
 use crate::probe::response::is_html;
 
@@ -42,23 +42,23 @@ struct Integrity {
 }
 
 impl Content {
-    pub fn new(asset: &Asset, headers: &HeaderMap) -> Self {
+    pub fn new(asset: &Asset, headers: &Headers) -> Self {
         let sink = Sink {
             start: Vec::new(),
             length: 0,
             integrity: asset.integrity.as_deref().and_then(Integrity::parse),
         };
-        let codings: Vec<_> = headers.get_all(CONTENT_ENCODING).iter().collect();
-        let is_gzip = matches!(codings[..], [only] if only.as_bytes().eq_ignore_ascii_case(b"gzip"));
+        let codings: Vec<_> = headers.get_all(CONTENT_ENCODING).collect();
+        let is_gzip = matches!(codings[..], [only] if only.eq_ignore_ascii_case(b"gzip"));
         Self {
             decoder: if is_gzip {
                 Decoder::Gzip(Box::new(MultiGzDecoder::new(sink)))
             } else {
                 Decoder::Plain(Box::new(sink))
             },
-            is_read: is_gzip || codings.iter().all(|coding| *coding == "identity"),
+            is_read: is_gzip || codings.iter().all(|coding| *coding == b"identity"),
             is_called_html: is_html(headers),
-            is_type_binding: asset.role != Role::Script || headers.contains_key(X_CONTENT_TYPE_OPTIONS),
+            is_type_binding: asset.role != Role::Script || headers.get(X_CONTENT_TYPE_OPTIONS).is_some(),
         }
     }
 
@@ -140,10 +140,9 @@ mod tests {
     const HASH: &str = "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=";
 
     fn symptom(role: Role, integrity: &str, [kind, coding]: [&str; 2], body: &[u8]) -> Option<Symptom> {
-        let headers = [(CONTENT_TYPE, kind), (CONTENT_ENCODING, coding)]
-            .map(|(name, value)| (name, value.parse().unwrap()));
+        let headers = [(CONTENT_TYPE, kind), (CONTENT_ENCODING, coding)];
         let asset = Asset { address: "/a".into(), role, integrity: Some(integrity.into()) };
-        let mut content = Content::new(&asset, &HeaderMap::from_iter(headers));
+        let mut content = Content::new(&asset, &Headers::from_iter(headers));
         body.chunks(7).for_each(|piece| content.add(piece));
         content.symptom(true)
     }

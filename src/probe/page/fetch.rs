@@ -5,14 +5,15 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use hyper::Request;
 use hyper::header::LOCATION;
-use hyper::{HeaderMap, Request};
 use url::Url;
 
 use super::content::Content;
 use super::links::own_address;
 use crate::model::asset::{Asset, Breakage, Fetched, Symptom};
 use crate::model::failure::{Failure, Fault, Kind, RequestError};
+use crate::model::headers::Headers;
 use crate::model::wording::duration;
 use crate::probe::client::Client;
 use crate::probe::clock::{Timer, WakingClock};
@@ -36,7 +37,7 @@ pub struct Visit<'a> {
     pub page: &'a Url,
     /// The page's request, and the headers of its reply.
     pub request: &'a Request<Bytes>,
-    pub headers: &'a HeaderMap,
+    pub headers: &'a Headers,
     pub began: Reading,
 }
 
@@ -72,7 +73,7 @@ impl Visit<'_> {
                 }
                 Err(_) => break,
             };
-            if head.status.is_redirection() && head.headers.contains_key(LOCATION) {
+            if head.status.is_redirection() && head.headers.get(LOCATION).is_some() {
                 visited.push(asset.address.clone());
                 // This origin has done its part, and no other is asked.
                 let Some(next) = self.redirected(&asset, &head.headers) else { return Ok(Fetched::Loaded) };
@@ -93,7 +94,7 @@ impl Visit<'_> {
     }
 
     /// Those that a reply from `path` has set, and a browser would send for the asset.
-    fn cookies(&self, headers: &HeaderMap, path: &str, asset: &Asset) -> Jar {
+    fn cookies(&self, headers: &Headers, path: &str, asset: &Asset) -> Jar {
         let mut jar = Jar::default();
         jar.store(headers, path, asset.path(), self.clock.clock);
         jar
@@ -108,10 +109,10 @@ impl Visit<'_> {
     }
 
     /// `None` if the redirect leaves the page's origin.
-    fn redirected(&self, asset: &Asset, headers: &HeaderMap) -> Option<Asset> {
+    fn redirected(&self, asset: &Asset, headers: &Headers) -> Option<Asset> {
         let from =
             Url::parse(&format!("{}{}", self.page.origin().ascii_serialization(), asset.address)).ok()?;
-        let to = from.join(headers.get(LOCATION)?.to_str().ok()?).ok()?;
+        let to = from.join(str::from_utf8(headers.get(LOCATION)?).ok()?).ok()?;
         Some(Asset { address: own_address(self.page, &to)?.into(), ..asset.clone() })
     }
 
@@ -157,7 +158,7 @@ impl Visit<'_> {
             heard_at: self.clock.read().awake,
         });
         while let Some(frame) = connection.next_frame().await? {
-            frame.data_ref().into_iter().for_each(|piece| reply.content.add(piece));
+            frame.into_data().iter().for_each(|piece| reply.content.add(piece));
             reply.heard_at = self.clock.read().awake;
         }
         Ok(())

@@ -1,10 +1,10 @@
 //! Finds the scripts, stylesheets and module preloads that a browser would fetch from a page's own origin.
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
-use hyper::HeaderMap;
 use url::{Position, Url};
 
 use crate::model::asset::{Asset, Links, Omission, Role};
+use crate::model::headers::Headers;
 use crate::model::limits;
 use crate::probe::decoding::{DecodeError, decode_start};
 
@@ -20,7 +20,7 @@ const SCRIPT_TYPES: [&str; 6] = [
 ];
 
 /// `is_whole` is false if `body` is only the start of the page.
-pub fn of_reply(page: &Url, headers: &HeaderMap, body: &[u8], is_whole: bool) -> Links {
+pub fn of_reply(page: &Url, headers: &Headers, body: &[u8], is_whole: bool) -> Links {
     let (html, error) = decode_start(headers, body, limits::PAGE_BYTES);
     let omission = match error {
         Some(DecodeError::UnknownCoding) => Some(Omission::UnknownCoding),
@@ -130,7 +130,7 @@ mod tests {
     use super::*;
 
     fn read(coding: &str, body: &[u8], is_whole: bool) -> (String, Option<Omission>) {
-        let headers = HeaderMap::from_iter([(CONTENT_ENCODING, coding.parse().unwrap())]);
+        let headers = Headers::from_iter([(CONTENT_ENCODING, coding)]);
         let links = of_reply(&"https://shop.test/en/cart?id=1".parse().unwrap(), &headers, body, is_whole);
         (links.assets.iter().map(|asset| &*asset.address).collect::<Vec<_>>().join(" "), links.omission)
     }

@@ -127,7 +127,7 @@ impl PageLoader {
 
     /// On another thread, since a large page would add to the latency of the requests in flight.
     async fn links(&self, response: &Response) -> Links {
-        let (page, headers) = (self.page.clone(), (*response.headers).clone());
+        let (page, headers) = (self.page.clone(), response.headers.clone());
         let (body, is_whole) = (response.body.clone(), !response.is_too_large);
         let reading = tokio::task::spawn_blocking(move || links::of_reply(&page, &headers, &body, is_whole));
         reading.await.unwrap_or_default()

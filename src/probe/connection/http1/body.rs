@@ -1,12 +1,11 @@
 //! Takes the body of an HTTP/1.1 reply out of the bytes that have been received.
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BytesMut};
 use httparse::Status;
-use hyper::body::Frame;
 
 use super::head;
 use crate::probe::connection::errors::Error;
-use crate::probe::response::Framing;
+use crate::probe::response::{Frame, Framing};
 
 /// A chunk's size may have extensions after it.
 const LONGEST_SIZE_LINE: usize = 16 << 10;
@@ -23,7 +22,7 @@ pub enum Body {
 }
 
 pub enum Decoded {
-    Frame(Frame<Bytes>),
+    Frame(Frame),
     /// More must be received first.
     Partial,
     End,
@@ -68,7 +67,7 @@ impl Body {
                     };
                     received.advance(used);
                     *self = Self::ENDED;
-                    return Ok(Decoded::Frame(Frame::trailers(trailers)));
+                    return Ok(Decoded::Frame(Frame::Trailers(trailers.into())));
                 }
             };
             received.advance(used);
@@ -78,7 +77,7 @@ impl Body {
 }
 
 fn data(piece: BytesMut) -> Decoded {
-    Decoded::Frame(Frame::data(piece.freeze()))
+    Decoded::Frame(Frame::Data(piece.freeze()))
 }
 
 /// The length of the line, and the size that it states. `None` if the line is not whole yet.

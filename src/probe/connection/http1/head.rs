@@ -1,16 +1,16 @@
 //! Parses the head of an HTTP/1.1 reply, and says where its body ends (RFC 9112, section 6.3).
 
-use std::rc::Rc;
+use std::mem::MaybeUninit;
 
 use httparse::{EMPTY_HEADER, Header, ParserConfig, Status};
-use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING};
-use hyper::{HeaderMap, StatusCode};
+use hyper::StatusCode;
+use hyper::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 
+use crate::model::headers::Headers;
 use crate::model::limits;
 use crate::probe::connection::errors::Error;
 use crate::probe::response::{Framing, Head};
 
-#[derive(Clone)]
 pub struct ParsedHead {
     /// With the empty line that ends it.
     pub length: usize,
@@ -20,37 +20,38 @@ pub struct ParsedHead {
 
 /// `None` if `received` is only the start of a head.
 pub fn parse(received: &[u8]) -> Result<Option<ParsedHead>, Error> {
-    let mut lines = [EMPTY_HEADER; limits::REPLY_HEADERS];
-    let mut reply = httparse::Response::new(&mut lines);
+    let mut lines = [MaybeUninit::uninit(); limits::REPLY_HEADERS];
+    let mut reply = httparse::Response::new(&mut []);
     // As curl and browsers do.
     let parsed = ParserConfig::default()
         .allow_spaces_after_header_name_in_responses(true)
         .allow_obsolete_multiline_headers_in_responses(true)
         .ignore_invalid_headers_in_responses(true)
-        .parse_response(&mut reply, received)?;
+        .parse_response_with_uninit_headers(&mut reply, received, &mut lines)?;
     let Some(length) = within_limit(parsed, received)? else { return Ok(None) };
     let status = StatusCode::from_u16(reply.code.unwrap_or_default()).or(Err(httparse::Error::Status))?;
-    let headers = header_map(reply.headers)?;
-    let is_persistent = reply.version == Some(1) || has_connection_option(&headers, b"keep-alive");
+    let headers = collect(reply.headers);
+    let connection_has = |option| has_option(headers.get_all(CONNECTION), option);
+    let is_persistent = reply.version == Some(1) || connection_has(b"keep-alive");
     Ok(Some(ParsedHead {
         length,
-        keeps_alive: is_persistent && !asks_to_close(&headers) && status != StatusCode::SWITCHING_PROTOCOLS,
-        head: Head { status, framing: framing(status, &headers)?, headers: Rc::new(headers) },
+        keeps_alive: is_persistent && !connection_has(b"close") && status != StatusCode::SWITCHING_PROTOCOLS,
+        head: Head { status, framing: framing(status, &headers)?, headers },
     }))
 }
 
 /// The trailers at the start of `received` and their length, or `None` if they are not whole yet.
-pub fn parse_trailers(received: &[u8]) -> Result<Option<(HeaderMap, usize)>, Error> {
+pub fn parse_trailers(received: &[u8]) -> Result<Option<(Headers, usize)>, Error> {
     let mut lines = [EMPTY_HEADER; limits::REPLY_HEADERS];
     let (parsed, lines) = match httparse::parse_headers(received, &mut lines)? {
         Status::Complete((length, lines)) => (Status::Complete(length), lines),
         Status::Partial => (Status::Partial, &[][..]),
     };
-    within_limit(parsed, received)?.map(|length| Ok((header_map(lines)?, length))).transpose()
+    Ok(within_limit(parsed, received)?.map(|length| (collect(lines), length)))
 }
 
-pub fn asks_to_close(headers: &HeaderMap) -> bool {
-    has_connection_option(headers, b"close")
+pub fn has_option<'a>(lines: impl Iterator<Item = &'a [u8]>, option: &[u8]) -> bool {
+    items(lines).any(|item| item.eq_ignore_ascii_case(option))
 }
 
 /// The length of a whole head.
@@ -62,32 +63,30 @@ fn within_limit(parsed: Status<usize>, received: &[u8]) -> Result<Option<usize>,
     }
 }
 
-fn header_map(lines: &[Header<'_>]) -> Result<HeaderMap, httparse::Error> {
-    let mut headers = HeaderMap::with_capacity(lines.len());
+fn collect(lines: &[Header<'_>]) -> Headers {
+    let mut headers = Headers::with_capacity(lines.len());
     for Header { name, value } in lines {
-        let name = HeaderName::from_bytes(name.as_bytes()).or(Err(httparse::Error::HeaderName))?;
-        let value = HeaderValue::from_bytes(value).or_else(|_| HeaderValue::from_bytes(&unfolded(value)));
-        headers.append(name, value.or(Err(httparse::Error::HeaderValue))?);
+        if value.contains(&b'\n') { headers.push(name, &unfolded(value)) } else { headers.push(name, value) }
     }
-    Ok(headers)
+    headers
 }
 
 fn unfolded(value: &[u8]) -> Vec<u8> {
     value.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b' ')
 }
 
-fn framing(status: StatusCode, headers: &HeaderMap) -> Result<Framing, Error> {
+fn framing(status: StatusCode, headers: &Headers) -> Result<Framing, Error> {
     if status.is_informational() || [StatusCode::NO_CONTENT, StatusCode::NOT_MODIFIED].contains(&status) {
         return Ok(Framing::Length(0));
     }
-    if let Some(coding) = items(headers, TRANSFER_ENCODING).last() {
+    if let Some(coding) = items(headers.get_all(TRANSFER_ENCODING)).last() {
         return Ok(if coding.eq_ignore_ascii_case(b"chunked") {
             Framing::Chunks
         } else {
             Framing::UntilClose
         });
     }
-    let mut lengths = items(headers, CONTENT_LENGTH).map(decimal);
+    let mut lengths = items(headers.get_all(CONTENT_LENGTH)).map(decimal);
     match lengths.next() {
         None => Ok(Framing::UntilClose),
         Some(Some(length)) if lengths.all(|other| other == Some(length)) => Ok(Framing::Length(length)),
@@ -99,12 +98,7 @@ fn decimal(digits: &[u8]) -> Option<u64> {
     str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?.parse().ok()
 }
 
-fn has_connection_option(headers: &HeaderMap, option: &[u8]) -> bool {
-    items(headers, CONNECTION).any(|item| item.eq_ignore_ascii_case(option))
-}
-
-/// Of a header that is a list with commas, on any number of lines.
-fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lines = headers.get_all(name).into_iter();
-    lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+/// The items of a header that is a list with commas, on any number of lines.
+fn items<'a>(lines: impl Iterator<Item = &'a [u8]>) -> impl Iterator<Item = &'a [u8]> {
+    lines.flat_map(|line| line.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
 }

@@ -5,7 +5,7 @@
 
 mod body;
 mod head;
-mod recent_heads;
+
 pub mod request;
 #[cfg(test)]
 mod tests;
@@ -16,14 +16,13 @@ use std::task::{Context, Poll, ready};
 
 use bytes::buf::Chain;
 use bytes::{Buf, Bytes, BytesMut};
-use hyper::body::Frame;
 use tokio::io::{AsyncReadExt, AsyncWrite};
 
 use self::body::{Body, Decoded};
 use self::request::Encoded;
 use super::errors::Error;
 use super::stream::ObservedStream;
-use crate::probe::response::{Framing, Head};
+use crate::probe::response::{Frame, Framing, Head};
 
 const SMALLEST_READ_BYTES: usize = 4 << 10;
 const LARGEST_READ_BYTES: usize = 64 << 10;
@@ -79,7 +78,7 @@ impl Http1 {
     }
 
     /// The next piece of the reply's body, or its trailers. `None` at its end.
-    pub async fn next_frame(&mut self) -> Result<Option<Frame<Bytes>>, Error> {
+    pub async fn next_frame(&mut self) -> Result<Option<Frame>, Error> {
         loop {
             match self.body.decode(&mut self.received)? {
                 Decoded::Frame(frame) => return Ok(Some(frame)),
@@ -110,7 +109,7 @@ impl Http1 {
         if self.received.is_empty() {
             return Ok(None);
         }
-        let Some(parsed) = recent_heads::recall_or_parse(&self.received)? else { return Ok(None) };
+        let Some(parsed) = head::parse(&self.received)? else { return Ok(None) };
         self.received.advance(parsed.length);
         (self.keeps_alive, self.has_replied) = (parsed.keeps_alive, true);
         Ok(Some(parsed.head))

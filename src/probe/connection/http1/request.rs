@@ -2,7 +2,7 @@
 
 use bytes::buf::Chain;
 use bytes::{Buf, BufMut, Bytes, BytesMut};
-use hyper::header::HeaderName;
+use hyper::header::{CONNECTION, HeaderName};
 use hyper::{Method, Request};
 
 use super::head;
@@ -30,7 +30,10 @@ impl Encoded {
             start: start.freeze(),
             rest,
             asks_for_head_only: request.method() == Method::HEAD,
-            asks_to_close: head::asks_to_close(request.headers()),
+            asks_to_close: head::has_option(
+                request.headers().get_all(CONNECTION).iter().map(AsRef::as_ref),
+                b"close",
+            ),
         }
     }
 

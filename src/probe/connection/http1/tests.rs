@@ -83,7 +83,9 @@ async fn exchange(http1: &mut Http1, request: &Request<Bytes>) -> Result<Reply, 
         collector.add(frame);
     }
     let response = collector.finish();
-    Ok(comparable(response.status, (*response.headers).clone(), response.body))
+    let headers =
+        response.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.try_into().unwrap()));
+    Ok(comparable(response.status, headers.collect(), response.body))
 }
 
 fn read(reply: &str, piece_bytes: usize) -> Result<Reply, Error> {
