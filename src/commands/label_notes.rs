@@ -31,7 +31,7 @@ impl LabelNotes {
             (printed.replace(note.clone()).as_ref() != Some(&note)).then(|| (note, target.name()))
         });
         for (note, clusters) in grouped(notes) {
-            console.note(&format!("{}: {note}", some_of(clusters)));
+            console.verbose_note(&format!("{}: {note}", some_of(clusters)));
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::model::plan::{Command, Plan, TargetId};
 use crate::model::time::Moment;
 use crate::model::verdict::Verdict;
 use crate::model::workload_state::ClusterEvent;
-use crate::render;
+
 use crate::render::redaction::Redact;
 use crate::report::{self, Report};
 use crate::terminal::console::Console;
@@ -36,35 +36,25 @@ const WAIT_FOR_KILL: Duration = Duration::from_millis(500);
 /// A hang-up, or `timeout`, sends its signal twice. Only a later one means "now".
 const SAME_SIGNAL_WITHIN: Duration = Duration::from_millis(500);
 
-/// How much of a run is told as text.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub enum Detail {
-    Full,
-    /// A line for each step that passes, and no log of progress.
-    Brief,
-}
-
 /// `launch` starts a command. Returns the report, which has been written, and the exit code.
 pub async fn run(
     plan: &Plan,
     live: Option<Live>,
     launch: impl Fn(&Command) -> Process,
 ) -> Result<(Report, u8), CliError> {
-    run_with(Detail::Full, plan, live, launch, |_| Vec::new()).await
+    run_with(Console::new(plan.detail), plan, live, launch, |_| Vec::new()).await
 }
 
 /// `watch` tells of pods that no API server does.
 pub async fn run_with(
-    detail: Detail,
+    mut console: Console,
     plan: &Plan,
     live: Option<Live>,
     launch: impl Fn(&Command) -> Process,
     watch: impl Fn(Moment) -> Vec<(TargetId, ClusterEvent)>,
 ) -> Result<(Report, u8), CliError> {
-    let outputs = Outputs::check(&plan.outputs, plan.is_quiet)?;
+    let outputs = Outputs::check(&plan.outputs, plan.detail)?;
     let signals = Signals::catch()?;
-    let mut console = Console::new(plan.is_quiet);
-    console.logs_progress = detail == Detail::Full;
     let session = Session::start(
         plan,
         live,
@@ -75,17 +65,8 @@ pub async fn run_with(
     .await?;
     feasibility::of_steps(plan).iter().for_each(|warning| console.warn(warning));
 
-    let mut runner = Runner {
-        plan,
-        launch,
-        session,
-        signals,
-        console,
-        outputs,
-        detail,
-        steps_shown: 0,
-        interruption: None,
-    };
+    let mut runner =
+        Runner { plan, launch, session, signals, console, outputs, steps_shown: 0, interruption: None };
     runner.play_steps(watch).await;
     let mut report = runner.conclude().await;
     if let Some(command) =
@@ -121,7 +102,6 @@ struct Runner<'a, L> {
     signals: Signals,
     console: Console,
     outputs: Outputs,
-    detail: Detail,
     steps_shown: usize,
     interruption: Option<Interruption>,
 }
@@ -194,10 +174,6 @@ impl<L: Fn(&Command) -> Process> Runner<'_, L> {
         }
         self.show_steps(&report.steps[self.steps_shown..]);
         self.console.clear();
-        let is_told = |rollback: &&report::Rollback| self.detail == Detail::Full || !rollback.recovered;
-        if let Some(rollback) = report.rollback.as_ref().filter(is_told) {
-            self.outputs.show(|colour| render::rollback_text(rollback, colour));
-        }
         report
     }
 
@@ -229,11 +205,7 @@ impl<L: Fn(&Command) -> Process> Runner<'_, L> {
         for step in steps {
             let step = &self.console.without_repeats(step);
             self.console.clear();
-            self.outputs.show(|colour| match (self.detail, step.verdict) {
-                (Detail::Brief, Verdict::Pass) => render::step_line(step, colour),
-                (Detail::Brief, _) => format!("\n{}", render::step_text(step, colour)),
-                (Detail::Full, _) => render::step_text(step, colour),
-            });
+            self.outputs.show(|text| text.step(step));
         }
         self.steps_shown += steps.len();
     }

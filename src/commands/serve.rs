@@ -15,7 +15,7 @@ use crate::decide::feasibility;
 use crate::decide::monitor::Monitor;
 use crate::decide::observer::Observer;
 use crate::model::failure::Fault;
-use crate::model::plan::Plan;
+use crate::model::plan::{Detail, Plan};
 use crate::model::time::Moment;
 use crate::render::redaction::Redact;
 use crate::server::hooks::Hooks;
@@ -29,15 +29,15 @@ const LONGEST_LAST_WRITE: Duration = Duration::from_secs(5);
 
 pub async fn serve(plan: &Plan, live: Option<Live>) -> Result<(), CliError> {
     let mut signals = Signals::catch()?;
-    let is_quiet = plan.is_quiet;
+    let detail = plan.detail;
     let (log, warn) = (
-        move |line: &str| Console::new(is_quiet).note(line),
-        move |line: &str| Console::new(is_quiet).warn(line),
+        move |line: &str| Console::new(detail).note(line),
+        move |line: &str| Console::new(detail).warn(line),
     );
     let records = Records::open(plan, prober_name(), log, warn)?;
-    let mut session = start(plan, live, is_quiet, Some(records.clone())).await?;
+    let mut session = start(plan, live, detail, Some(records.clone())).await?;
     records.resume(&mut session.observer.borrow_mut());
-    let (mut label_notes, mut console) = (LabelNotes::new(plan), Console::new(is_quiet));
+    let (mut label_notes, mut console) = (LabelNotes::new(plan), Console::new(detail));
     let after_each = |monitor: &mut Monitor, now| {
         records.advance(monitor, now);
         label_notes.print(&mut console);
@@ -56,13 +56,14 @@ pub async fn watch(plan: &Plan, live: Option<Live>) -> Result<(), CliError> {
     let mut signals = Signals::catch()?;
     // A note would garble the live view, so there the labels' wait for the end, and answers are not logged.
     let has_live_view = console::is_capable(&io::stdout());
-    let mut session = start(plan, live, plan.is_quiet || has_live_view, None).await?;
+    let mut session =
+        start(plan, live, if has_live_view { Detail::Quiet } else { plan.detail }, None).await?;
     let (monitor, clock) = (session.observer.clone(), session.clock);
     let view =
         watch::show(|| monitor.borrow().snapshot(clock.now()).redacted(&plan.secrets), plan.window, async {
             _ = signals.next().await
         });
-    let (mut label_notes, mut console) = (LabelNotes::new(plan), Console::new(plan.is_quiet));
+    let (mut label_notes, mut console) = (LabelNotes::new(plan), Console::new(plan.detail));
     let print_notes = |monitor: &mut Monitor, now| {
         // Nothing keeps the records here.
         monitor.advance(now);
@@ -82,11 +83,11 @@ pub async fn watch(plan: &Plan, live: Option<Live>) -> Result<(), CliError> {
 async fn start(
     plan: &Plan,
     live: Option<Live>,
-    hides_answers: bool,
+    log_of_answers: Detail,
     records: Option<Rc<Records>>,
 ) -> Result<Session<Monitor>, CliError> {
-    let mut console = Console::new(plan.is_quiet);
-    let hooks = Hooks::new(&plan.secrets, move |line| Console::new(hides_answers).note(line));
+    let mut console = Console::new(plan.detail);
+    let hooks = Hooks::new(&plan.secrets, move |line| Console::new(log_of_answers).note(line));
     let record_routes = records.clone().map(RecordRoutes::new);
     let routes = move |monitor: Rc<RefCell<Monitor>>, clock, request: &_, body: &_| {
         let of_records =

@@ -65,7 +65,7 @@ pub use self::urls::Urls;
 pub use self::values::listen_address;
 pub use self::workloads::{ANNOTATION_PREFIX, Member};
 use crate::model::limits;
-use crate::model::plan::{Command, Format, Output, Plan, Step};
+use crate::model::plan::{Command, Detail, Format, Output, Plan, Step};
 use crate::model::secrets::Secrets;
 use crate::model::split::Split;
 
@@ -143,7 +143,7 @@ pub fn compile_with(
         rollback: settings.read(&options::ROLLBACK, scenario::command)?,
         on_failure,
         outputs: outputs(&settings)?,
-        is_quiet: settings.switch(&options::QUIET)?,
+        detail: detail(&settings)?,
         listen: settings.parse(&options::LISTEN, values::listen_address)?,
         window: settings.parse(&options::WINDOW, values::positive_duration)?.unwrap_or(DEFAULT_WINDOW),
         secrets,
@@ -219,6 +219,14 @@ fn read_steps(
         Ok((step, splits))
     });
     steps.collect()
+}
+
+pub fn detail(settings: &Settings) -> Result<Detail, ConfigError> {
+    Ok(match (settings.switch(&options::QUIET)?, settings.switch(&options::VERBOSE)?) {
+        (true, _) => Detail::Quiet,
+        (false, true) => Detail::Verbose,
+        (false, false) => Detail::Normal,
+    })
 }
 
 pub fn outputs(settings: &Settings) -> Result<Vec<Output>, ConfigError> {

@@ -50,6 +50,8 @@ pub struct OptionSpec {
     /// A right value, shown with every error.
     pub example: &'static str,
     pub help: &'static str,
+    /// One short line, for the options that most people need. Only those are in `-h`.
+    pub brief: Option<&'static str>,
 }
 
 impl OptionSpec {
@@ -60,7 +62,11 @@ impl OptionSpec {
         example: &'static str,
         help: &'static str,
     ) -> Self {
-        Self { flag, short: None, alias: None, takes, scope, example, help }
+        Self { flag, short: None, alias: None, takes, scope, example, help, brief: None }
+    }
+
+    const fn brief(self, brief: &'static str) -> Self {
+        Self { brief: Some(brief), ..self }
     }
 
     const fn short(self, short: char) -> Self {
@@ -118,16 +124,20 @@ sections! {
         HOST = OptionSpec::new(Probing, "host", One("HOST"), "shop.example",
             "Host header and TLS server name [default: the URL's or the route's; http-probe.local for a bare port]")
             .alias("host-header");
-        PATH = OptionSpec::new(Probing, "path", One("PATH"), "/version", "For an address with no path [default: / for a URL; the route's with --workload; else /info]");
+        PATH = OptionSpec::new(Probing, "path", One("PATH"), "/version", "For an address with no path [default: / for a URL; the route's with --workload; else /info]")
+            .brief("The path to probe");
     }
     "Kubernetes" {
         WORKLOAD = OptionSpec::new(Kubernetes, "workload", Many("[NAMESPACE/]KIND/NAME"), "deploy/web",
-            "A deployment, statefulset, daemonset or Argo rollout: find its Service, route and address, and follow its rollout, through its controller if it has one").short('w');
+            "A deployment, statefulset, daemonset or Argo rollout: find its Service, route and address, and follow its rollout, through its controller if it has one").short('w')
+            .brief("Probe this workload and follow its rollout");
         RELEASE = OptionSpec::new(Running, "release", One("NAME"), "shop",
-            "Every workload of this Helm release, as they come and go");
+            "Every workload of this Helm release, as they come and go")
+            .brief("The same for a whole Helm release");
         SELECTOR = OptionSpec::new(Running, "selector", Many("LABELS"), "tier=front",
             "Every workload with these labels, as for kubectl").short('l');
-        ALL = OptionSpec::new(Running, "all", Nothing, "true", "Every workload of the namespace");
+        ALL = OptionSpec::new(Running, "all", Nothing, "true", "Every workload of the namespace")
+            .brief("The same for a whole namespace");
         ALL_NAMESPACES = OptionSpec::new(Running, "all-namespaces", Nothing, "true",
             "Select in every namespace; alone, every workload of the cluster").short('A');
         ROUTE = OptionSpec::new(Kubernetes, "route", One("[NAMESPACE/]KIND/NAME"), "httproute/shop",
@@ -140,7 +150,8 @@ sections! {
         KUBECONFIG = OptionSpec::new(Kubernetes, "kubeconfig", One("FILE"), "members.config",
             "[default: $KUBECONFIG, ~/.kube/config, or the pod's own account]").alias("members-kubeconfig");
         NAMESPACE = OptionSpec::new(Kubernetes, "namespace", One("NAME"), "shop", "The workload's or Service's namespace [default: the context's]")
-            .short('n');
+            .short('n')
+            .brief("The namespace, as for kubectl");
         CONTEXT = OptionSpec::new(Running, "context", Many("[CLUSTER=]CONTEXT"), "eu=prod-eu",
             "A cluster's kubeconfig context; with --workload, --route or --forward and no --cluster, each is a cluster \
              [default: named like the cluster, or the current one]").alias("contexts");
@@ -155,7 +166,8 @@ sections! {
     "Versions and their shares" {
         EXPECT = OptionSpec::new(Judging, "expect", Many("[CLUSTER:]SPLIT"), "member1:v1=4,v2=2",
             "The split of traffic: v2, or v1=4,v2=2, or v2=20% with the rest for any others; * accepts any [default: only errors are judged]")
-            .short('e');
+            .short('e')
+            .brief("The versions and shares to expect");
         LABEL = OptionSpec::new(Probing, "label", One("SOURCE"), "header:x-version",
             "Where a reply names its version: json:FIELD, header:NAME, regex:PATTERN, body, pod (by --pod-version), none, or auto to look for it \
              [default: auto with a URL or --workload; else json:rollout_label]");
@@ -175,7 +187,8 @@ sections! {
             "What every reply must hold: json:FIELD=VALUE, header:NAME=VALUE, body=TEXT, or regex:PATTERN");
         MAX_ERRORS = OptionSpec::new(Judging, "max-errors", One("N"), "3", "Errors to tolerate in each cluster [default: 0]");
         MAX_ERROR_RATE = OptionSpec::new(Judging, "max-error-rate", One("PERCENT"), "0.5%",
-            "Tolerate errors if their rate is shown to be below this, for each cluster and label");
+            "Tolerate errors if their rate is shown to be below this, for each cluster and label")
+            .brief("Tolerate errors below this rate");
         MAX_OUTAGE = OptionSpec::new(Judging, "max-outage", One("DURATION"), "2s",
             "The longest that nobody may be answered well, through tolerated errors or requests that hang");
         ALLOW_ERROR = OptionSpec::new(Judging, "allow-error", Many("KIND"), "stale_connection",
@@ -183,7 +196,8 @@ sections! {
     }
     "Latency" {
         MAX_LATENCY = OptionSpec::new(Judging, "max-latency", Many("QUANTILE=DURATION"), "p99=300ms",
-            "A limit on latency, for each cluster and label");
+            "A limit on latency, for each cluster and label")
+            .brief("A limit on latency");
         MAX_SLOWDOWN = OptionSpec::new(Judging, "max-slowdown", Many("QUANTILE=PERCENT[+DURATION]"), "p90=25%+5ms",
             "How much slower than the baseline a version may be");
         BASELINE = OptionSpec::new(Judging, "baseline", One("LABEL"), "v1",
@@ -191,17 +205,21 @@ sections! {
     }
     "When it fails" {
         FAIL_FAST = OptionSpec::new(Timing, "fail-fast", Nothing, "true",
-            "End the step and its command once a failure is certain, or a share has overshot");
+            "End the step and its command once a failure is certain, or a share has overshot")
+            .brief("Stop as soon as a failure is certain");
         DEPLOY_ANYWAY = OptionSpec::new(Deploying, "deploy-anyway", Nothing, "true",
-            "Run the command though a target is missing or failing, as for a first install or a hotfix; its errors count once it is up");
+            "Run the command though a target is missing or failing, as for a first install or a hotfix; its errors count once it is up")
+            .brief("Deploy though the app is missing or down");
         ROLLBACK = OptionSpec::new(Deploying, "rollback", One("COMMAND"), "kubectl rollout undo deploy/web",
-            "Run this with sh -c after a release that fails, and probe until traffic recovers");
+            "Run this with sh -c after a release that fails, and probe until traffic recovers")
+            .brief("Undo a release that fails");
     }
     "How long" {
         SETTLE = OptionSpec::new(Timing, "settle", One("DURATION"), "2m",
             "How long a rollout or a wrong split is waited out; it starts again at each step of Argo Rollouts or Flagger [default: 0; 5m with a command, with --require-rollout, and in serve]");
         DURATION = OptionSpec::new(Timing, "duration", One("DURATION"), "30s",
-            "Probe at least this long once settled. With a bare URL, it says that the command waits for its release [default: 0; 5s with a command; 10s with no expectation]").short('d');
+            "Probe at least this long once settled. With a bare URL, it says that the command waits for its release [default: 0; 5s with a command; 10s with no expectation]").short('d')
+            .brief("Probe at least this long afterwards");
         TIMEOUT = OptionSpec::new(Timing, "timeout", One("DURATION"), "10m",
             "Time for evidence after settling and --duration; then inconclusive [default: 5m]");
         REQUIRE_ROLLOUT = OptionSpec::new(Timing, "require-rollout", Nothing, "true",
@@ -225,7 +243,8 @@ sections! {
         METHOD = OptionSpec::new(Probing, "method", One("METHOD"), "POST", "[default: GET; POST with --body]")
             .short('X').alias("request");
         HEADER = OptionSpec::new(Probing, "header", Many("NAME: VALUE"), "X-Canary: always", "A header to send")
-            .short('H').alias("headers");
+            .short('H').alias("headers")
+            .brief("A header to send");
         BODY = OptionSpec::new(Probing, "body", One("TEXT|@FILE"), "@query.json", "A body to send");
         BEARER_FILE = OptionSpec::new(Probing, "bearer-file", One("FILE"), "token.txt",
             "Send this token as Authorization: Bearer; it is read again when it changes");
@@ -257,20 +276,27 @@ sections! {
         INSECURE = OptionSpec::new(Probing, "insecure", Nothing, "true", "Accept any server certificate").short('k');
     }
     "Output" {
-        JSON = OptionSpec::new(Output, "json", One("FILE"), "report.json", "Write the report as JSON; - is standard output");
-        JUNIT = OptionSpec::new(Output, "junit", One("FILE"), "report.xml", "Write the report as JUnit XML");
-        HTML = OptionSpec::new(Output, "html", One("FILE"), "report.html", "Write the report as one self-contained page");
+        JSON = OptionSpec::new(Output, "json", One("FILE"), "report.json", "Write the report as JSON; - is standard output")
+            .brief("Write the report as JSON");
+        JUNIT = OptionSpec::new(Output, "junit", One("FILE"), "report.xml", "Write the report as JUnit XML")
+            .brief("Write the report as JUnit XML");
+        HTML = OptionSpec::new(Output, "html", One("FILE"), "report.html", "Write the report as one self-contained page")
+            .brief("Write the report as a page");
         MARKDOWN = OptionSpec::new(Output, "markdown", One("FILE"), "report.md", "Write the report as Markdown");
         METRICS_FILE = OptionSpec::new(Output, "metrics-file", One("FILE"), "rollcheck.prom", "Write the final metrics as Prometheus text");
-        QUIET = OptionSpec::new(Output, "quiet", Nothing, "true", "Print no progress, warnings or table").short('q');
+        QUIET = OptionSpec::new(Output, "quiet", Nothing, "true", "Print no progress, warnings or report").short('q');
+        VERBOSE = OptionSpec::new(Output, "verbose", Nothing, "true", "Print every column, note and event of the report").short('v')
+            .brief("Print every column, note and event");
         LISTEN = OptionSpec::new(Running, "listen", One("ADDRESS"), "127.0.0.1:9470",
             "Serve /metrics here [default for serve: 127.0.0.1:9470]");
     }
     "The record of each rollout" {
         STATE_DIR = OptionSpec::new(Serving, "state-dir", One("DIR"), "/var/lib/rollcheck",
-            "Keep the latest 1,000 records here, as JSON reports [default: the latest 100, in memory]");
+            "Keep the latest 1,000 records here, as JSON reports [default: the latest 100, in memory]")
+            .brief("Keep each rollout's record here");
         NOTIFY = OptionSpec::new(Serving, "notify", One("URL|@FILE"), "@slack-url.txt",
-            "POST each record's summary to this URL, with a text for Slack and its kin");
+            "POST each record's summary to this URL, with a text for Slack and its kin")
+            .brief("Tell this URL of bad rollouts");
         NOTIFY_ON = OptionSpec::new(Serving, "notify-on", Many("VERDICTS"), "fail",
             "The verdicts that are sent [default: fail,inconclusive]");
         EVENTS = OptionSpec::new(Serving, "events", Nothing, "true",

@@ -7,6 +7,7 @@ use super::durations::LONGEST_SILENCE;
 use super::limits::phases::Phases;
 use super::mix::Mix;
 use super::shares::counts::SampleCounts;
+use super::shares::sequential_test::SequentialTest;
 use super::shares::tracker::SplitTracker;
 use super::shifts::Shifts;
 use crate::model::label::Name;
@@ -68,8 +69,11 @@ impl Evidence<'_> {
 
     /// The samples that were tested against [`Self::shown_split`], or all samples if none were.
     pub fn shown_samples(&self) -> &SampleCounts {
-        let tested = self.shown_tracker().and_then(SplitTracker::test).map(|test| &test.counts);
-        tested.filter(|counts| counts.samples > 0).unwrap_or(self.samples)
+        self.shown_test().map_or(self.samples, |test| &test.counts)
+    }
+
+    pub fn shown_test(&self) -> Option<&SequentialTest> {
+        self.shown_tracker()?.test().filter(|test| test.counts.samples > 0)
     }
 
     /// Whether a revision of the workload began in the period.

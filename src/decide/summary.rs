@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::checks::slowdown::{self, Slowdowns};
-use super::checks::{release_end, rollout, route};
+use super::checks::{Applies, release_end, rollout, route};
 use super::drain::Drain;
 use super::evaluator::Evaluation;
 use super::evidence::Evidence;
@@ -59,6 +59,8 @@ pub fn of(evidence: &Evidence<'_>, evaluation: &Evaluation) -> report::Cluster {
         warnings: evaluation.warnings().map(sentence).collect(),
         hints: hints::of(evidence, verdict),
         expectation: split.as_ref().map(Split::to_string),
+        limits: if Applies::InTraffic.to(evidence) { criteria.limit_flags() } else { Vec::new() },
+        shares_from_ms: evidence.shown_test().map(|test| millis(test.since.since(period.start))),
         requests: tally.requests(),
         errors: errors.total(),
         errors_by_kind: by_name(&errors.by_kind),

@@ -22,8 +22,13 @@ fn render_all(report: &Report) -> usize {
         report.exit_code.unwrap_or(report.verdict.exit_code()) == exit::PASS,
         report.verdict == Verdict::Pass
     );
-    let formats =
-        [text(report, false), markdown(report), junit(report), html(report), metrics::of_report(report)];
+    let formats = [
+        crate::render::Text::VERBOSE.report(report),
+        markdown(report),
+        junit(report),
+        html(report),
+        metrics::of_report(report),
+    ];
     formats.iter().map(String::len).max().unwrap()
 }
 
@@ -45,6 +50,6 @@ fn a_report_that_opens_is_rendered_and_merged_within_its_footprint() {
         render_all(&merged);
         // What rollcheck writes, it must read.
         parse(json(&merged).as_bytes()).unwrap();
-        Ok(text(&merged, false).lines().map(|line| format!("{} ", "x".repeat(line.len() % 7))).collect())
+        Ok(text(&merged).lines().map(|line| format!("{} ", "x".repeat(line.len() % 7))).collect())
     });
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{notes, text};
+use super::{Text, notes};
 use crate::model::verdict::Verdict;
 use crate::model::wording::plain;
 use crate::report::{Report, Rollback, Step};
@@ -15,7 +15,7 @@ use crate::report::{Report, Rollback, Step};
 pub fn junit(report: &Report) -> String {
     let mut document = quick_junit::Report::new("rollcheck");
     document.set_time(duration(report.steps.iter().map(|step| step.duration_ms).sum()));
-    document.add_test_suites(report.steps.iter().map(|step| step_suite(step, text::step_text(step, false))));
+    document.add_test_suites(report.steps.iter().map(|step| step_suite(step, Text::VERBOSE.step(step))));
     document.add_test_suites(report.rollback.iter().map(rollback_suite).chain(run_suite(report)));
     document.to_string().expect("XML in memory")
 }
@@ -23,7 +23,7 @@ pub fn junit(report: &Report) -> String {
 fn rollback_suite(rollback: &Rollback) -> TestSuite {
     let mut step = rollback.as_step();
     step.reasons.extend((!rollback.recovered).then(|| notes::recovery(rollback).text().to_owned()));
-    step_suite(&step, text::rollback_text(rollback, false))
+    step_suite(&step, Text::VERBOSE.rollback(rollback))
 }
 
 fn step_suite(step: &Step, output: String) -> TestSuite {
@@ -65,7 +65,7 @@ fn run_suite(report: &Report) -> Option<TestSuite> {
         let summary = notes::summary(report).text().to_owned();
         cases.push(("(run)", status(report.verdict.max(least), &[summary])));
     }
-    (!cases.is_empty()).then(|| suite("run", Duration::ZERO, cases, text::closing_text(report, false)))
+    (!cases.is_empty()).then(|| suite("run", Duration::ZERO, cases, Text::VERBOSE.closing(report)))
 }
 
 fn suite(name: &str, time: Duration, cases: Vec<(&str, TestCaseStatus)>, output: String) -> TestSuite {

@@ -1,6 +1,6 @@
 //! The report for a job summary or a pull request, in GitHub's and GitLab's Markdown.
 
-use super::notes::{self, Note};
+use super::notes::{self, Findings, Note};
 use super::tables::{self, Table};
 use super::terminal::Align;
 use super::timeline;
@@ -10,7 +10,7 @@ use crate::report::{Command, Report, Step};
 const MOST_PODS: usize = 30;
 
 pub fn markdown(report: &Report) -> String {
-    let findings: Vec<Note> = report.steps.iter().flat_map(notes::findings).collect();
+    let findings: Vec<Note> = report.steps.iter().flat_map(|step| Findings::of(step).worst_first()).collect();
     let mut blocks = vec![
         format!("## rollcheck: {}", report.verdict),
         notes::grounds(report).map(|grounds| escaped(grounds.text())).unwrap_or_default(),
@@ -28,7 +28,7 @@ pub fn markdown(report: &Report) -> String {
         let step = rollback.as_step();
         blocks.extend([
             format!("### Rollback: {}", notes::recovery(rollback).text()),
-            list(&notes::findings(&step)),
+            list(&Findings::of(&step).worst_first()),
         ]);
         blocks.extend(step_blocks(&step));
     }

@@ -1,6 +1,6 @@
 //! Turns reports into text: for a terminal, Markdown, JUnit, HTML, Prometheus and the live view.
 //!
-//! `tables`, `notes` and `timeline` decide what is said; each format only lays it out and escapes it.
+//! `outline`, `tables`, `notes` and `timeline` decide what is said; each format only lays it out and escapes it.
 
 mod html;
 mod junit;
@@ -9,6 +9,7 @@ mod markdown;
 pub mod metrics;
 mod notes;
 pub mod notification;
+mod outline;
 mod patch;
 pub mod redaction;
 mod shares_over_time;
@@ -24,4 +25,10 @@ mod workloads;
 pub use html::{html, overview};
 pub use junit::junit;
 pub use markdown::markdown;
-pub use text::{closing_text, rollback_text, step_line, step_text, text};
+pub use text::Text;
+
+/// The report as it is shown by default.
+#[cfg(test)]
+pub fn text(report: &crate::report::Report) -> String {
+    Text { detail: crate::model::plan::Detail::Normal, colour: false }.report(report)
+}

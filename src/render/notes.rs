@@ -11,13 +11,14 @@ use crate::report::grouping::grouped;
 use crate::report::{Cluster, Command, Drain, Report, Rollback, Rollout, RolloutState, Shift, Step};
 
 /// `FAIL member2: 3 x 502 in 0.4s`
+#[derive(Clone)]
 pub struct Note {
     pub tag: Phrase,
     pub sentence: Phrase,
 }
 
 impl Note {
-    fn new(tag: Phrase, clusters: &[&str], sentence: &str) -> Self {
+    pub fn new(tag: Phrase, clusters: &[&str], sentence: &str) -> Self {
         let sentence = match clusters {
             [] => sentence.to_owned(),
             _ => format!("{}: {sentence}", wording::some_of(clusters)),
@@ -26,19 +27,47 @@ impl Note {
     }
 }
 
-/// Why the step did not pass, and what to do about it.
-pub fn findings(step: &Step) -> Vec<Note> {
-    let own = step.reasons.iter().map(|reason| Note::new(step.verdict.into(), &[], reason));
-    let mut notes: Vec<Note> = own.collect();
-    for verdict in Verdict::ALL.into_iter().rev() {
-        notes.extend(once_each(step, &verdict.into(), |cluster| {
-            if cluster.verdict == verdict { cluster.reasons.clone() } else { Vec::new() }
-        }));
+/// Why a step did not pass, and what to do about it.
+pub struct Findings {
+    /// Reasons that belong to no one cluster.
+    own: Vec<Note>,
+    failed: Vec<Note>,
+    undecided: Vec<Note>,
+    pub cures: Vec<Note>,
+}
+
+impl Findings {
+    pub fn of(step: &Step) -> Self {
+        let reasons = |verdict: Verdict| {
+            once_each(step, &verdict.into(), |cluster| {
+                if cluster.verdict == verdict { cluster.reasons.clone() } else { Vec::new() }
+            })
+        };
+        let hints = |cluster: &Cluster| cluster.hints.iter().map(|hint| hint.message.clone()).collect();
+        let cures = |tag: &str, sentences: &dyn Fn(&Cluster) -> Vec<String>| match &step.clusters[..] {
+            [only] => sentences(only)
+                .iter()
+                .map(|cure| Note::new(Phrase::new(tag, Tone::Advice), &[], cure))
+                .collect(),
+            _ => once_each(step, &Phrase::new(tag, Tone::Advice), sentences),
+        };
+        Self {
+            own: step.reasons.iter().map(|reason| Note::new(step.verdict.into(), &[], reason)).collect(),
+            failed: reasons(Verdict::Fail),
+            undecided: reasons(Verdict::Inconclusive),
+            cures: [cures("hint", &hints), cures("fix", &fixes)].concat(),
+        }
     }
-    let hints = |cluster: &Cluster| cluster.hints.iter().map(|hint| hint.message.clone()).collect();
-    notes.extend(once_each(step, &Phrase::new("hint", Tone::Advice), hints));
-    notes.extend(once_each(step, &Phrase::new("fix", Tone::Advice), fixes));
-    notes
+
+    /// For a page, which is read from its top.
+    pub fn worst_first(self) -> Vec<Note> {
+        [self.own, self.failed, self.undecided, self.cures].concat()
+    }
+
+    /// For a log, which is read from its end.
+    pub fn worst_last(self) -> Vec<Note> {
+        [self.undecided, self.own, self.failed, self.cures].concat()
+    }
 }
 
 /// Each hint's patch, as YAML.
@@ -59,12 +88,20 @@ fn drain(Drain { stops, lag_ms, at_least, pre_stop_ms, grace_ms, .. }: &Drain) -
     format!("{pods} stopped, with {hook} and a grace period of {grace}{}", lag.unwrap_or_default())
 }
 
+/// What the user should know although it does not change the verdict, and the workloads that have none.
+pub fn warnings(step: &Step) -> Vec<Note> {
+    let warning = Phrase::new("warning", Tone::Caution);
+    let own = step.warnings.iter().map(|text| Note::new(warning.clone(), &[], text));
+    let left_out = grouped(step.left_out.iter().map(|own| (&own.reason, own.workload.as_str())));
+    let left_out = left_out
+        .iter()
+        .map(|(reason, names)| Note::new(Phrase::new("left out", Tone::Caution), names, reason));
+    own.chain(once_each(step, &warning, |cluster| cluster.warnings.clone())).chain(left_out).collect()
+}
+
 /// What limits the verdict: warnings, what was not judged, and the strength of "no errors".
 pub fn caveats(step: &Step) -> Vec<Note> {
-    let (warning, note) = (Phrase::new("warning", Tone::Caution), Phrase::faint("note"));
-    let mut notes: Vec<Note> =
-        step.warnings.iter().map(|text| Note::new(warning.clone(), &[], text)).collect();
-    notes.extend(once_each(step, &warning, |cluster| cluster.warnings.clone()));
+    let (mut notes, note) = (warnings(step), Phrase::faint("note"));
     notes.extend(once_each(step, &note, |cluster| {
         cluster.drain.iter().filter(|_| fixes(cluster).is_empty()).map(drain).collect()
     }));
@@ -72,6 +109,7 @@ pub fn caveats(step: &Step) -> Vec<Note> {
         notes.extend(accounts_of_workloads(step, &note));
         return notes;
     }
+    notes.extend(once_each(step, &note, |cluster| time_of_shares(step, cluster).into_iter().collect()));
     notes.extend(once_each(step, &note, |cluster| cluster.rollout.iter().map(rollout).collect()));
     notes.extend(once_each(step, &note, |cluster| cluster.shifts.iter().map(shift).collect()));
     notes.extend(once_each(step, &note, |cluster| cluster.held_connections.iter().map(held).collect()));
@@ -85,7 +123,7 @@ pub fn caveats(step: &Step) -> Vec<Note> {
     notes
 }
 
-/// What the table of workloads does not say: those that did not change, are only followed, or are left out.
+/// What the table of workloads does not say: those that did not change, or are only followed.
 fn accounts_of_workloads(step: &Step, note: &Phrase) -> Vec<Note> {
     let (_, unchanged) = workloads::notable_and_rest(step);
     let names = wording::some_of(unchanged.iter().map(|cluster| workloads::short_name(step, cluster)));
@@ -98,14 +136,21 @@ fn accounts_of_workloads(step: &Step, note: &Phrase) -> Vec<Note> {
     let annotated = once_each(step, note, |cluster| {
         cluster.annotations.iter().map(|(key, value)| format!("annotated {key}: {value}")).collect()
     });
-    let left_out = grouped(step.left_out.iter().map(|own| (&own.reason, own.workload.as_str())));
-    let left_out = left_out
-        .iter()
-        .map(|(reason, names)| Note::new(Phrase::new("left out", Tone::Caution), names, reason));
-    unchanged.into_iter().chain(followed).chain(annotated).chain(left_out).collect()
+    unchanged.into_iter().chain(followed).chain(annotated).collect()
 }
 
-fn held(counts: &crate::report::HeldConnections) -> String {
+/// Said only after a command, which may have changed the shares.
+fn time_of_shares(step: &Step, cluster: &Cluster) -> Option<String> {
+    step.command.as_ref().filter(|_| cluster.labels.len() > 1)?;
+    Some(match cluster.shares_from_ms {
+        Some(from) => {
+            format!("the shares are those of the last {}", wording::millis(step.duration_ms - from))
+        }
+        None => "the shares are an average over the whole step, not those at its end".to_owned(),
+    })
+}
+
+pub fn held(counts: &crate::report::HeldConnections) -> String {
     let [ended, cut, open] = [counts.ended, counts.cut, counts.open].map(wording::count);
     format!("held connections: {ended} ended properly, {cut} cut, {open} still open")
 }
@@ -118,16 +163,22 @@ fn once_each(step: &Step, tag: &Phrase, sentences: impl Fn(&Cluster) -> Vec<Stri
     said.iter().map(|(sentence, clusters)| Note::new(tag.clone(), clusters, sentence)).collect()
 }
 
-/// The sentence gives the weakest figures among the clusters, so that it holds for each.
+/// The weakest bound among the clusters, so that it holds for each.
+pub fn error_rate_bound<'a>(
+    mut clusters: impl Iterator<Item = &'a Cluster>,
+    confidence: Option<f64>,
+) -> Option<String> {
+    let bound = clusters.try_fold(0.0, |most, cluster| Some(cluster.error_rate_bound?.max(most)))?;
+    let confidence =
+        confidence.map(|confidence| format!(" at {} confidence", wording::round_percent(confidence)));
+    Some(format!("error rate below {}{}", wording::percent(bound), confidence.unwrap_or_default()))
+}
+
 fn no_errors(clusters: &[&Cluster], confidence: Option<f64>) -> String {
-    let bound = clusters.iter().try_fold(0.0, |most, cluster| Some(cluster.error_rate_bound?.max(most)));
     let gap = clusters.iter().map(|cluster| cluster.longest_gap_ms).fold(0.0, f64::max);
     let mut sentence = "no errors".to_owned();
-    if let Some(bound) = bound {
-        sentence += &format!("; error rate below {}", wording::percent(bound));
-        if let Some(confidence) = confidence {
-            sentence += &format!(" at {} confidence", wording::round_percent(confidence));
-        }
+    if let Some(bound) = error_rate_bound(clusters.iter().copied(), confidence) {
+        sentence += &format!("; {bound}");
     }
     if gap > 0.0 {
         sentence += &format!("; longest gap between probes {}", wording::millis(gap));
@@ -136,7 +187,7 @@ fn no_errors(clusters: &[&Cluster], confidence: Option<f64>) -> String {
 }
 
 /// `deployment/web went from revision 3 to 4 in 21s`
-fn rollout(
+pub fn rollout(
     Rollout { workload, state, from_revision, to_revision, duration_ms, restarts }: &Rollout,
 ) -> String {
     let [from, to] = [from_revision, to_revision].map(|revision| revision.as_deref().unwrap_or("(unknown)"));
@@ -229,22 +280,31 @@ pub fn recovery(rollback: &Rollback) -> Phrase {
 
 /// What happened after the last step.
 pub fn closing_notes(report: &Report) -> Vec<Note> {
-    let mut notes = Vec::new();
-    if !report.skipped_steps.is_empty() {
-        notes.push(Note::new(Phrase::new("skipped", Tone::Caution), &[], &report.skipped_steps.join(", ")));
-    }
-    if let Some(rollback) = &report.rollback {
-        let recovery = recovery(rollback);
-        notes.push(Note::new(Phrase::new("rollback", recovery.tone), &[], recovery.text()));
-    }
-    if let Some(command) = &report.on_failure {
-        let sentence = format!("{} ({})", one_line(command), exit_status(command).text());
-        notes.push(Note::new(Phrase::new("on_failure", Tone::Caution), &[], &sentence));
-    }
-    notes
+    [skipped(report), report.rollback.iter().map(rollback).collect(), on_failure(report)].concat()
 }
 
-/// What follows the verdict on the last line: `3 clusters, 4,440 requests, no errors in 12s`
+pub fn skipped(report: &Report) -> Vec<Note> {
+    let names = Some(report.skipped_steps.join(", ")).filter(|names| !names.is_empty());
+    names.iter().map(|names| Note::new(Phrase::new("skipped", Tone::Caution), &[], names)).collect()
+}
+
+/// `rollback traffic recovered after 12s: helm rollback shop (exit 0)`
+pub fn rollback(rollback: &Rollback) -> Note {
+    let recovery = recovery(rollback);
+    let sentence = format!("{}: {}", recovery.text(), with_status(&rollback.command));
+    Note::new(Phrase::new("rollback", recovery.tone), &[], &sentence)
+}
+
+pub fn on_failure(report: &Report) -> Vec<Note> {
+    let tag = Phrase::new("on_failure", Tone::Caution);
+    report.on_failure.iter().map(|command| Note::new(tag.clone(), &[], &with_status(command))).collect()
+}
+
+fn with_status(command: &Command) -> String {
+    format!("{} ({})", one_line(command), exit_status(command).text())
+}
+
+/// What follows the verdict: `3 clusters, 4,440 requests, no errors in 12s`
 pub fn summary(report: &Report) -> Phrase {
     let mut parts = Vec::new();
     if report.interrupted {
@@ -258,17 +318,20 @@ pub fn summary(report: &Report) -> Phrase {
     }
     if let [step] = &report.steps[..] {
         let passed = step.clusters.iter().filter(|cluster| cluster.verdict == Verdict::Pass).count();
-        let (one, many) =
-            if workloads::has_workloads(step) { ("workload", "workloads") } else { ("cluster", "clusters") };
-        let all = counted(step.clusters.len() as u64, one, many);
-        parts.push(if passed == step.clusters.len() { all } else { format!("{passed} of {all} passed") });
+        let all = workloads::counted(step, step.clusters.len());
+        match step.clusters.len() {
+            1 if !workloads::has_workloads(step) => {}
+            count if count == passed => parts.push(all),
+            _ => parts.push(format!("{passed} of {all} passed")),
+        }
         parts.extend((!step.left_out.is_empty()).then(|| format!("{} left out", step.left_out.len())));
     }
     parts.push(counted(report.total(|cluster| cluster.requests), "request", "requests"));
-    parts.push(match report.total(|cluster| cluster.errors) {
-        0 => "no errors".to_owned(),
-        errors => counted(errors, "error", "errors"),
-    });
+    match report.total(|cluster| cluster.errors) {
+        0 if report.verdict == Verdict::Pass => parts.push("no errors".to_owned()),
+        0 => {}
+        errors => parts.push(counted(errors, "error", "errors")),
+    }
     let time = wording::millis(report.steps.iter().map(|step| step.duration_ms).sum());
     let is_end_unseen = report.steps.iter().flat_map(|step| &step.clusters).any(|cluster| cluster.end_unseen);
     let caveat = match report.verdict {

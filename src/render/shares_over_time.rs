@@ -1,6 +1,10 @@
 //! A cluster's history regrouped into as many columns as a chart has room for.
 
+use std::collections::BTreeMap;
+
 use crate::report::History;
+
+const LATEST_MS: f64 = 2000.0;
 
 /// One column of a chart. Counts are floats because only their ratios are drawn.
 pub struct Column {
@@ -10,6 +14,15 @@ pub struct Column {
     pub shares: Vec<f64>,
     pub replies: f64,
     pub errors: f64,
+}
+
+/// The share of each label that replied in the history's last two seconds.
+pub fn latest(history: &History) -> BTreeMap<&str, f64> {
+    let slots = (LATEST_MS / history.slot_ms).ceil().max(2.0) as usize;
+    let total = |counts: &[u64]| counts.iter().rev().take(slots).map(|count| *count as f64).sum::<f64>();
+    let all: f64 = history.replies.values().map(|counts| total(counts)).sum();
+    let shares = history.replies.iter().map(|(label, counts)| (label.as_str(), total(counts) / all));
+    shares.filter(|(_, share)| *share > 0.0).collect()
 }
 
 /// At most `most` columns that cover the whole history; slots are repeated to fill `least`.

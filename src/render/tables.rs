@@ -9,7 +9,7 @@ use super::workloads;
 use crate::model::verdict::Verdict;
 use crate::model::wording;
 use crate::report::{
-    Cluster, Coverage, Label, Prober, Quantiles, Replica, Rollout, RolloutState, Share, Step,
+    Cluster, Coverage, Label, Prober, Quantiles, Replica, Rollback, Rollout, RolloutState, Share, Step,
 };
 
 const MOST_LABELS: usize = 12;
@@ -71,7 +71,7 @@ pub fn clusters(step: &Step) -> Table {
         ("against baseline", Left),
         ("", Left),
     ];
-    Table::new(&columns, step.clusters.iter().flat_map(cluster_rows).collect())
+    Table::new(&columns, step.clusters.iter().flat_map(|cluster| cluster_rows(step, cluster)).collect())
 }
 
 /// A row for each workload that changed or did not pass.
@@ -85,7 +85,7 @@ fn changed_workloads(step: &Step) -> Table {
             Phrase::name(workloads::short_name(step, cluster)),
             Phrase::normal(cluster.rollout.as_ref().map(rollout).unwrap_or_default()),
         ];
-        [&names[..], &traffic, &[cluster.verdict.into()]].concat()
+        [&names[..], &traffic, &[outcome(step, cluster)]].concat()
     };
     let columns = [
         ("workload", Left),
@@ -100,7 +100,7 @@ fn changed_workloads(step: &Step) -> Table {
 }
 
 /// `revision 4 in 21s`
-fn rollout(Rollout { state, to_revision, duration_ms, .. }: &Rollout) -> String {
+pub fn rollout(Rollout { state, to_revision, duration_ms, .. }: &Rollout) -> String {
     let revision = to_revision.as_deref().unwrap_or("(unknown)");
     match state {
         RolloutState::Unchanged => "same revision".to_owned(),
@@ -113,7 +113,15 @@ fn rollout(Rollout { state, to_revision, duration_ms, .. }: &Rollout) -> String 
     }
 }
 
-fn cluster_rows(cluster: &Cluster) -> Vec<Vec<Phrase>> {
+/// After a rollback, "PASS" would read as the release's verdict.
+fn outcome(step: &Step, cluster: &Cluster) -> Phrase {
+    match cluster.verdict {
+        Verdict::Pass if step.name == Rollback::NAME => Phrase::new("recovered", Tone::Good),
+        verdict => verdict.into(),
+    }
+}
+
+fn cluster_rows(step: &Step, cluster: &Cluster) -> Vec<Vec<Phrase>> {
     let (shown, more) = shares(cluster, MOST_LABELS);
     let label_row = |(name, share): (&str, &Share)| {
         let mut row = share_row(name, share);
@@ -139,7 +147,7 @@ fn cluster_rows(cluster: &Cluster) -> Vec<Vec<Phrase>> {
         rows.insert(0, totals);
     }
     rows[0][0] = Phrase::name(&cluster.name);
-    rows[0].push(cluster.verdict.into());
+    rows[0].push(outcome(step, cluster));
     rows
 }
 

@@ -8,14 +8,21 @@ use crate::model::verdict::Verdict;
 use crate::report::examples::{self, HOSTILE};
 use crate::report::{Report, json, merge, parse};
 
+const COLOURED: Text = Text { colour: true, ..Text::VERBOSE };
+
 #[test]
-fn a_pass_is_a_table_and_the_strength_of_no_errors() {
-    insta::assert_snapshot!(text(&examples::passing(), false));
+fn a_pass_on_several_clusters_gives_the_shares_of_each() {
+    insta::assert_snapshot!(text(&examples::passing()));
 }
 
 #[test]
 fn a_failure_explains_itself_in_text() {
-    insta::assert_snapshot!(text(&examples::failing(), false));
+    insta::assert_snapshot!(text(&examples::failing()));
+}
+
+#[test]
+fn verbose_text_has_every_column_and_still_ends_with_the_reasons() {
+    insta::assert_snapshot!(Text::VERBOSE.report(&examples::rolled_back()));
 }
 
 #[test]
@@ -26,7 +33,7 @@ fn a_failure_explains_itself_in_markdown() {
 #[test]
 fn every_format_shows_the_rollback_the_last_lines_and_a_name_with_a_slash() {
     let report = examples::rolled_back();
-    for output in [text(&report, false), markdown(&report), junit(&report), html(&report)] {
+    for output in [text(&report), markdown(&report), junit(&report), html(&report)] {
         for phrase in ["helm rollback shop", "traffic did not recover", "Error: UPGRADE FAILED", "eu/cart"] {
             assert!(output.contains(phrase), "no {phrase} in {output}");
         }
@@ -36,16 +43,23 @@ fn every_format_shows_the_rollback_the_last_lines_and_a_name_with_a_slash() {
 
 #[test]
 fn colour_changes_nothing_but_the_colour() {
-    let coloured = text(&examples::failing(), true);
+    let coloured = COLOURED.report(&examples::failing());
     assert!(coloured.contains("\x1b[1;31mFAIL\x1b[0m member2"));
     let colours = regex::Regex::new("\x1b\\[[0-9;]+m").unwrap();
-    assert_eq!(colours.replace_all(&coloured, ""), text(&examples::failing(), false));
+    assert_eq!(colours.replace_all(&coloured, ""), Text::VERBOSE.report(&examples::failing()));
 }
 
 #[test]
 fn no_format_lets_a_control_character_through() {
     let report = examples::hostile();
-    for output in [text(&report, false), markdown(&report), junit(&report), html(&report), json(&report)] {
+    for output in [
+        text(&report),
+        Text::VERBOSE.report(&report),
+        markdown(&report),
+        junit(&report),
+        html(&report),
+        json(&report),
+    ] {
         assert!(output.contains("script"));
         let acting = output.chars().find(|&seen| seen != '\n' && (seen.is_control() || seen == '\u{202e}'));
         assert_eq!(acting, None, "in {output}");
@@ -103,7 +117,9 @@ fn absurd_numbers_panic_no_format_and_no_merge() {
     for seed in 0..200 {
         let stored = |seed| parse(json(&examples::absurd(seed)).as_bytes()).unwrap();
         for report in [stored(seed), merge(vec![stored(seed), stored(seed + 1)]).unwrap()] {
-            for output in [text(&report, true), markdown(&report), junit(&report), html(&report)] {
+            for output in
+                [text(&report), COLOURED.report(&report), markdown(&report), junit(&report), html(&report)]
+            {
                 assert!(output.contains("FAIL") && output.len() < 1 << 20, "seed {seed}");
             }
         }

@@ -58,7 +58,7 @@ impl Phrase {
     /// While probing goes on, an inconclusive verdict may yet be decided.
     pub fn live_verdict(verdict: Verdict) -> Self {
         match verdict {
-            Verdict::Inconclusive => Self::new("gathering", Tone::Caution),
+            Verdict::Inconclusive => Self::new("waiting", Tone::Caution),
             decided => decided.into(),
         }
     }

@@ -4,10 +4,17 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crate::model::verdict::Verdict;
+use crate::model::wording;
 use crate::report::{Cluster, EventKind, RolloutState, Step};
 
 pub fn has_workloads(step: &Step) -> bool {
     !step.left_out.is_empty() || step.clusters.iter().any(|cluster| cluster.workload.is_some())
+}
+
+/// `3 clusters`, or `3 workloads`
+pub fn counted(step: &Step, count: usize) -> String {
+    let (one, many) = if has_workloads(step) { ("workload", "workloads") } else { ("cluster", "clusters") };
+    wording::counted(count as u64, one, many)
 }
 
 /// The entries that get a line, failures first, and those that are only counted: they passed, and nothing changed.
@@ -86,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_large_release_shows_its_failure_first_and_counts_what_did_not_change() {
-        insta::assert_snapshot!(text(&large_release(), false));
+        insta::assert_snapshot!(text(&large_release()));
     }
 
     #[test]

@@ -23,6 +23,7 @@ pub fn cluster(name: &str, split: &[(&str, u64, f64)]) -> Cluster {
         verdict: Verdict::Pass,
         requests,
         samples: requests,
+        shares_from_ms: Some(0.0),
         error_rate_bound: Some(4.6 / requests as f64),
         longest_gap_ms: 31.0,
         history: History { slot_ms: 1000.0, errors: vec![0; 8], ..History::default() },

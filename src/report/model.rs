@@ -137,10 +137,12 @@ pub struct Rollback {
 }
 
 impl Rollback {
+    pub const NAME: &str = "rollback";
+
     /// The rollback as a step, so that it can be rendered and merged like one.
     pub fn as_step(&self) -> Step {
         Step {
-            name: "rollback".to_owned(),
+            name: Self::NAME.to_owned(),
             verdict: if self.recovered { Verdict::Pass } else { Verdict::Fail },
             reasons: self.reasons.clone(),
             warnings: Vec::new(),
@@ -184,6 +186,13 @@ pub struct Cluster {
     pub hints: Vec<Hint>,
     /// The expected split, as `--expect` takes it.
     pub expectation: Option<String>,
+    /// The limits that were judged, as flags.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<String>,
+    /// The shares rest on the traffic from then on, counted from the step's start. Absent if no split was
+    /// tested: they are then an average over the whole step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shares_from_ms: Option<f64>,
     pub requests: u64,
     pub errors: u64,
     pub errors_by_kind: BTreeMap<String, u64>,

@@ -111,7 +111,7 @@ proptest! {
     #[test]
     fn no_release_passes_before_its_last_change_and_no_healthy_one_is_undone(release in release(), seed: u64) {
         let report = release.play(seed);
-        let (seconds, text) = (report.steps[0].duration_ms / 1e3, crate::render::text(&report, false));
+        let (seconds, text) = (report.steps[0].duration_ms / 1e3, crate::render::text(&report));
         prop_assert!(report.verdict != Verdict::Pass || seconds > release.last_change(), "{text}");
         prop_assert!(report.rollback.is_none() || release.ending != Ending::Healthy, "{text}");
         if release.pause_at.is_none() {

@@ -8,16 +8,16 @@ use std::time::Duration;
 use ratatui::crossterm::cursor::MoveToPreviousLine;
 use ratatui::crossterm::terminal::{self, Clear, ClearType};
 
+use super::progress::{self, MOST_LINES, ProgressLog};
 use super::streams::Stream;
+use crate::model::plan::Detail;
 use crate::model::time::Moment;
-use crate::model::wording::{duration, plain};
-use crate::render::live;
+use crate::model::wording::plain;
+
 use crate::report::{Cluster, Step};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
-const FIRST_LINES_AFTER: Duration = Duration::from_secs(2);
-const LINES_EVERY: Duration = Duration::from_secs(5);
-const MOST_CLUSTERS_SHOWN: usize = 20;
+
 /// A line that wrapped would leave its first half behind when it is erased.
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
@@ -44,23 +44,29 @@ pub fn error(message: &str) {
 }
 
 pub struct Console {
-    is_quiet: bool,
-    /// Whether progress is printed where it cannot be redrawn in place.
-    pub logs_progress: bool,
+    detail: Detail,
+    /// `None` prints no progress where it cannot be redrawn in place.
+    pub log: Option<ProgressLog>,
     /// How many lines of progress are on the terminal, to be overwritten.
     drawn: u16,
-    shown_at: Option<Moment>,
+    drawn_at: Option<Moment>,
     /// The warnings that have been printed.
     warned: BTreeSet<String>,
 }
 
 impl Console {
-    pub fn new(is_quiet: bool) -> Self {
-        Self { is_quiet, logs_progress: true, drawn: 0, shown_at: None, warned: BTreeSet::new() }
+    pub fn new(detail: Detail) -> Self {
+        Self { detail, log: Some(ProgressLog::default()), drawn: 0, drawn_at: None, warned: BTreeSet::new() }
+    }
+
+    pub fn verbose_note(&mut self, message: &str) {
+        if self.detail == Detail::Verbose {
+            self.note(message);
+        }
     }
 
     pub fn note(&mut self, message: &str) {
-        if !self.is_quiet {
+        if self.detail != Detail::Quiet {
             self.clear();
             write(&format!("{}\n", plain(message)));
         }
@@ -81,37 +87,19 @@ impl Console {
         Cow::Owned(Step { warnings: warnings.cloned().collect(), ..step.clone() })
     }
 
-    /// Redraws progress in place on a terminal that no command writes to; otherwise prints occasional lines.
+    /// Redraws progress in place on a terminal that no command writes to; otherwise logs its changes.
     pub fn progress(&mut self, now: Moment, is_shared: bool, snapshot: impl FnOnce() -> Vec<Cluster>) {
-        let in_place = !is_shared && is_capable(&io::stderr());
-        let due = match self.shown_at {
-            Some(at) => at + if in_place { REDRAW_EVERY } else { LINES_EVERY },
-            None if in_place => Moment::ZERO,
-            None => Moment::ZERO + FIRST_LINES_AFTER,
-        };
-        if self.is_quiet || now < due || !(in_place || self.logs_progress) {
-            return;
-        }
-        self.shown_at = Some(now);
-        // Without a terminal, asking for its size would start `tput`.
-        let size = in_place.then(terminal::size).and_then(Result::ok);
-        let rows = size.map(|(_, rows)| usize::from(rows)).filter(|&rows| rows > 0);
-        let room = rows.map_or(MOST_CLUSTERS_SHOWN, |rows| rows.saturating_sub(2).min(MOST_CLUSTERS_SHOWN));
-        let mut clusters = snapshot();
-        let hidden = clusters.len().saturating_sub(room);
-        if hidden > 0 {
-            clusters.sort_by_key(|cluster| std::cmp::Reverse(cluster.verdict));
-            clusters.truncate(room);
-        }
-        let mut lines = live::progress_lines(&clusters, has_colour(&io::stderr()));
-        lines.extend((hidden > 0).then(|| format!("and {hidden} more clusters")));
-        let elapsed = duration(Duration::from_secs(now.elapsed().as_secs()));
-        let text: String = lines.iter().map(|line| format!("[{elapsed:>5}] {line}\n")).collect();
-        if in_place {
-            write(&format!("{}{NO_WRAP}{text}{WRAP}", self.eraser()));
-            self.drawn = lines.len() as u16;
-        } else {
-            write(&text);
+        let colour = has_colour(&io::stderr());
+        if self.detail == Detail::Quiet {
+        } else if is_shared || !is_capable(&io::stderr()) {
+            let news = self.log.as_mut().map(|log| log.news(now, snapshot)).unwrap_or_default();
+            progress::lines(news, MOST_LINES, now, colour).iter().for_each(|line| write(line));
+        } else if self.drawn_at.is_none_or(|at| now >= at + REDRAW_EVERY) {
+            let rows = terminal::size().ok().map(|(_, rows)| usize::from(rows)).filter(|&rows| rows > 0);
+            let room = rows.map_or(MOST_LINES, |rows| rows.saturating_sub(2).min(MOST_LINES));
+            let lines = progress::lines(snapshot(), room, now, colour);
+            write(&format!("{}{NO_WRAP}{}{WRAP}", self.eraser(), lines.concat()));
+            (self.drawn, self.drawn_at) = (lines.len() as u16, Some(now));
         }
     }
 

@@ -9,9 +9,9 @@ use tokio::time::timeout;
 use super::outputs::Outputs;
 use super::signals::Signals;
 use super::streams::Queueing;
-use crate::model::plan::{Output, Plan};
+use crate::model::plan::{Detail, Output, Plan};
 use crate::model::verdict::{Verdict, exit};
-use crate::render;
+
 use crate::report::Report;
 
 /// So that a report on a terminal or a pipe comes after the text before it.
@@ -42,7 +42,7 @@ pub async fn deliver(
     if let Some(signal) = late_signal {
         // The files came before the report that is stuck, and must agree with the exit code.
         interrupt(report, signal);
-        if let Ok(outputs) = Outputs::check(&plan.outputs, true) {
+        if let Ok(outputs) = Outputs::check(&plan.outputs, Detail::Quiet) {
             let _ = timeout(patience, write(outputs, report.clone())).await;
         }
     }
@@ -58,7 +58,7 @@ pub fn interrupt(report: &mut Report, signal: u8) {
 fn write(outputs: Outputs, report: Report) -> JoinHandle<u8> {
     spawn_blocking(move || {
         let code = outputs.write(&report);
-        outputs.show(|colour| render::closing_text(&report, colour));
+        outputs.show(|text| text.closing(&report));
         code
     })
 }

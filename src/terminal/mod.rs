@@ -5,6 +5,7 @@ pub mod delivery;
 pub mod outputs;
 pub mod process;
 mod process_tree;
+pub mod progress;
 pub mod relay;
 pub mod signals;
 mod streams;

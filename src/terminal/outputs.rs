@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::console;
-use crate::model::plan::{Format, Output};
+use crate::model::plan::{Detail, Format, Output};
 use crate::model::verdict::{Verdict, exit};
-use crate::render::metrics;
+use crate::render::{Text, metrics};
 use crate::report::{self, Report};
 
 /// The umask is applied to this, as for any other new file.
@@ -31,8 +31,8 @@ pub enum UnwritableReport {
 
 pub struct Outputs {
     outputs: Vec<Output>,
-    /// Also once [`Self::write`] has shown a verdict other than the one that its caller holds.
-    is_quiet: Cell<bool>,
+    /// Quiet also once [`Self::write`] has shown a verdict other than the one that its caller holds.
+    detail: Cell<Detail>,
 }
 
 /// Where one format goes.
@@ -48,7 +48,7 @@ enum Place {
 
 impl Outputs {
     /// Fails now, not after the rollout, if a file cannot be created, or one report would replace another.
-    pub fn check(outputs: &[Output], is_quiet: bool) -> Result<Self, UnwritableReport> {
+    pub fn check(outputs: &[Output], detail: Detail) -> Result<Self, UnwritableReport> {
         let places: Vec<Place> = outputs.iter().map(Place::of).collect();
         for (index, (output, place)) in outputs.iter().zip(&places).enumerate() {
             let path = output.file.as_deref().unwrap_or(place.path());
@@ -64,7 +64,7 @@ impl Outputs {
             };
             checked.map_err(|cause| UnwritableReport::Refused { path: path.to_owned(), cause })?;
         }
-        Ok(Self { outputs: outputs.to_vec(), is_quiet: is_quiet.into() })
+        Ok(Self { outputs: outputs.to_vec(), detail: detail.into() })
     }
 
     /// Whether a format other than JSON would take the place of this stored report.
@@ -74,13 +74,13 @@ impl Outputs {
     }
 
     /// Shows text on standard output, or on standard error if a report goes there.
-    /// `render` is told whether to use colour.
-    pub fn show(&self, render: impl FnOnce(bool) -> String) {
-        if self.is_quiet.get() {
+    pub fn show(&self, render: impl FnOnce(Text) -> String) {
+        let detail = self.detail.get();
+        if detail == Detail::Quiet {
         } else if self.outputs.iter().any(|output| Place::of(output) == Place::StandardOutput) {
-            console::write(&render(console::has_colour(&io::stderr())));
+            console::write(&render(Text { detail, colour: console::has_colour(&io::stderr()) }));
         } else {
-            console::print(&render(console::has_colour(&io::stdout())));
+            console::print(&render(Text { detail, colour: console::has_colour(&io::stdout()) }));
         }
     }
 
@@ -107,8 +107,8 @@ impl Outputs {
             }
         }
         if let Cow::Owned(report) = &report {
-            self.show(|colour| crate::render::closing_text(report, colour));
-            self.is_quiet.set(true);
+            self.show(|text| text.closing(report));
+            self.detail.set(Detail::Quiet);
         }
         report.exit_code.unwrap_or(report.verdict.exit_code())
     }

@@ -3,6 +3,7 @@
 mod dry_run;
 mod manual;
 mod pasteable;
+mod short_help;
 mod syntax;
 
 use std::io;
@@ -106,7 +107,7 @@ async fn plan(
     let Some(lookup) = config::lookup(flags, &scenario)? else {
         return Ok((config::compile(flags, scenario, steps)?, None));
     };
-    let discovery = match (discover(&lookup).await, selection) {
+    let discovery = match (discover(&lookup)?, selection) {
         (Err(error), Some(selection))
             if matches!(*error.cause, Cause::Unresolved { gap: Gap::NoService | Gap::Annotations, .. }) =>
         {
@@ -118,7 +119,7 @@ async fn plan(
     let members = Members::new(typed, lookup, discovery.clusters.clone());
     let plan = config::compile_with(flags, scenario, steps, Some(discovery))?;
     if !matches!(matches.try_get_one("dry-run"), Ok(Some(true))) {
-        let mut console = Console::new(plan.is_quiet);
+        let mut console = Console::new(plan.detail);
         plan.targets.iter().for_each(|target| console.note(&target_lines::line(target)));
     }
     Ok((plan, members.map(|members| Live::Members(members.into()))))
@@ -138,7 +139,7 @@ async fn gate(plan: &Plan, live: Option<Live>) -> Result<u8, CliError> {
 }
 
 fn dry_run(plan: &Plan, description: &str) -> io::Result<()> {
-    let mut console = Console::new(plan.is_quiet);
+    let mut console = Console::new(plan.detail);
     plan.warnings.iter().chain(&feasibility::of_steps(plan)).for_each(|warning| console.warn(warning));
     print(description)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValue;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 
+use super::short_help;
 use crate::commands::demo::DEMOS;
 use crate::config::options::{self, OptionSpec, Scope, Takes};
 use crate::config::{Node, Settings};
@@ -44,72 +45,74 @@ pub fn command() -> Command {
 
 fn check() -> Command {
     let wrapped = Arg::new("command").value_name("COMMAND").num_args(1..).last(true);
-    with_options(Command::new("check"), |option| !matches!(option.scope, Scope::Monitoring | Scope::Serving))
+    let command = Command::new("check")
         .about("Give one verdict; with a command, probe before, during and after it")
         .args([urls(), settings_file()])
-        .arg(
-            dry_run()
-                .help("Print what would be probed and judged, as flags; send no probe and run no command"),
-        )
-        .arg(wrapped.value_hint(ValueHint::CommandName).help("A deploy command to run while probing"))
-        .after_help(format!(
-            "Examples:
-  rollcheck check https://shop.example/ -- ./deploy.sh
+        .arg(dry_run().help("Print what would be probed and judged; send and run nothing"))
+        .arg(wrapped.value_hint(ValueHint::CommandName).help("A deploy command to run while probing"));
+    let examples = "Examples:
   rollcheck check --release shop -- helm upgrade --install shop ./chart
   rollcheck check -w deploy/web -- kubectl apply -f web.yaml
+  rollcheck check https://shop.example/ -- ./deploy.sh";
+    with_short_help(command, is_for_a_gate, examples).after_long_help(format!(
+        "{examples}
   rollcheck check -A -- kubectl drain node-3
   rollcheck check --expect member1:v1=4,v2=2 --expect v1
   rollcheck check --expect v2 -- kubectl apply -f app.yaml
   rollcheck check --service http-probe-app-service --kubeconfig ~/.kube/members.config
-  rollcheck check -c eu=https://shop.example/healthz --label header:x-version --expect 1.5 --junit out.xml
+  rollcheck check https://shop.example/healthz --label header:x-version --expect 1.5
 
 {EXIT_CODES}"
-        ))
+    ))
 }
 
 fn run() -> Command {
-    with_options(Command::new("run"), |option| !matches!(option.scope, Scope::Monitoring | Scope::Serving))
+    let command = Command::new("run")
         .about("Play the steps of a scenario file, probing without a pause")
         .arg(path("file").required(true).help("The scenario; flags win over its keys"))
-        .arg(dry_run().help("Check the file and print the plan"))
-        .after_help(format!(
-            "Examples:\n  rollcheck run scenarios/wave-1-finalize.yaml --dry-run\n  rollcheck run rollout.yaml --html report.html\n\n{EXIT_CODES}"
-        ))
+        .arg(dry_run().help("Check the file and print the plan"));
+    let examples = "Examples:
+  rollcheck run scenarios/wave-1-finalize.yaml --dry-run
+  rollcheck run rollout.yaml --html report.html";
+    with_short_help(command, is_for_a_gate, examples).after_long_help(format!("{examples}\n\n{EXIT_CODES}"))
 }
 
-fn monitoring(name: &'static str, is_its_own: fn(&OptionSpec) -> bool) -> Command {
-    with_options(Command::new(name), |option| {
-        !matches!(option.scope, Scope::Timing | Scope::Deploying | Scope::Output | Scope::Serving)
-            || option.flag == options::QUIET.flag
-            || is_its_own(option)
-    })
-    .args([urls(), settings_file()])
+fn is_for_a_gate(option: &OptionSpec) -> bool {
+    !matches!(option.scope, Scope::Monitoring | Scope::Serving)
+}
+
+fn is_for_monitoring(option: &OptionSpec) -> bool {
+    !matches!(option.scope, Scope::Timing | Scope::Deploying | Scope::Output | Scope::Serving)
+        || [options::QUIET.flag, options::VERBOSE.flag].contains(&option.flag)
 }
 
 fn watch() -> Command {
-    monitoring("watch", |_| false)
+    let command = Command::new("watch")
         .about("Show traffic live in the terminal, until q, Esc or Ctrl-C")
+        .args([urls(), settings_file()])
         // The tutorial passes it to its own dashboard, and that command line should work here as it is.
-        .arg(Arg::new("no-rollout").long("no-rollout").action(ArgAction::SetTrue).hide(true))
-        .after_help(
-            "Examples:
+        .arg(Arg::new("no-rollout").long("no-rollout").action(ArgAction::SetTrue).hide(true));
+    let examples = "Examples:
   rollcheck watch https://shop.example/
   rollcheck watch --expect member1:v1=4,v2=2 --expect v1
-  rollcheck watch --service http-probe-app-service --members-kubeconfig ~/.kube/members.config",
-        )
+  rollcheck watch --service http-probe-app-service --members-kubeconfig ~/.kube/members.config";
+    with_short_help(command, is_for_monitoring, examples)
 }
 
 fn serve() -> Command {
-    monitoring("serve", |option| option.scope == Scope::Serving || option.flag == options::SETTLE.flag)
+    let command = Command::new("serve")
         .about("Judge every rollout, export Prometheus metrics, and answer requests for a verdict")
-        .after_help(
-        "Routes: GET /, /rollouts, /metrics and /healthz, GET /verdict?cluster=&workload=&expect=&tolerance=, POST /hooks/flagger
+        .args([urls(), settings_file()]);
+    let fits = |option: &OptionSpec| {
+        is_for_monitoring(option) || option.scope == Scope::Serving || option.flag == options::SETTLE.flag
+    };
+    let examples = "Routes: GET /, /rollouts, /verdict, /metrics and /healthz; POST /hooks/flagger
 
 Examples:
   rollcheck serve --all -n shop --state-dir records --notify @slack-url.txt
   rollcheck serve https://shop.example/ --listen 0.0.0.0:9470
-  curl 'localhost:9470/verdict?cluster=eu&expect=v1=4,v2=2'",
-    )
+  curl 'localhost:9470/verdict?cluster=eu&expect=v1=4,v2=2'";
+    with_short_help(command, fits, examples)
 }
 
 fn report() -> Command {
@@ -154,6 +157,18 @@ fn urls() -> Arg {
 
 fn settings_file() -> Arg {
     path("file").short('f').long("file").help("Take settings from a scenario file; flags win")
+}
+
+/// For a command with more options than fit a screen.
+fn with_short_help(command: Command, fits: impl Fn(&OptionSpec) -> bool, examples: &'static str) -> Command {
+    let common = short_help::of(options::all().filter(|option| fits(option)));
+    with_options(command, fits)
+        .mut_args(|arg| {
+            let is_listed_apart = arg.get_help_heading().is_some();
+            arg.hide_short_help(is_listed_apart)
+        })
+        .after_help(format!("{common}\n{examples}"))
+        .after_long_help(examples)
 }
 
 fn with_options(mut command: Command, fits: impl Fn(&OptionSpec) -> bool) -> Command {

@@ -16,10 +16,10 @@ use std::time::Duration;
 
 use self::clusters::EmbeddedClusters;
 use super::error::CliError;
-use super::run::{self, Detail};
+use super::run;
 use crate::config::options::{CLUSTER, CONNECT_RATE, DURATION, RATE, REQUEST_TIMEOUT};
 use crate::config::{self, Node, Scenario, Settings, Steps};
-use crate::model::plan::Plan;
+use crate::model::plan::{Detail, Plan};
 use crate::model::verdict::Verdict::{self, Fail, Pass};
 use crate::model::verdict::exit;
 use crate::report::Report;
@@ -135,7 +135,7 @@ pub async fn run(demo: &Demo, flags: &Settings) -> Result<u8, CliError> {
     if is_release {
         release::select(&mut plan);
     }
-    let mut console = Console::new(plan.is_quiet);
+    let mut console = Console::new(plan.detail);
     console.note(&format!("{}. All of it runs in this process.", demo.about));
 
     // Only a drain and a release need the pods. The other faults show in traffic alone.
@@ -156,7 +156,9 @@ pub async fn run(demo: &Demo, flags: &Settings) -> Result<u8, CliError> {
         let scenario = Scenario::parse(include_str!("scenarios/cure.yaml"), Path::new(demo.name))?;
         let mut plan = config::compile(&flags.over(&default_settings(&embedded)), scenario, Steps::FromFile)?;
         // The reports that were asked for are those of the first run, and one may be on standard output.
-        plan.is_quiet |= !std::mem::take(&mut plan.outputs).is_empty();
+        if !std::mem::take(&mut plan.outputs).is_empty() {
+            plan.detail = Detail::Quiet;
+        }
         let (report, code) = play(&plan, &embedded, has_cure).await?;
         if report.interrupted {
             return Ok(code);
@@ -185,7 +187,9 @@ async fn play(
     watches_pods: bool,
 ) -> Result<(Report, u8), CliError> {
     let watch = |now| if watches_pods { embedded.events(plan, now) } else { Vec::new() };
-    run::run_with(Detail::Brief, plan, None, |command| embedded.launch(command), watch).await
+    let mut console = Console::new(plan.detail);
+    console.log = None;
+    run::run_with(console, plan, None, |command| embedded.launch(command), watch).await
 }
 
 /// Embedded pods can take a higher rate than the tutorial's, so the verdicts come sooner. They share a
@@ -224,7 +228,7 @@ pub async fn app(address: SocketAddr) -> Result<(), CliError> {
     let variable = |name: &str, default: &str| std::env::var(name).unwrap_or_else(|_| default.to_owned());
     let (pod, label) = (variable("HOSTNAME", "app"), variable("ROLLOUT_LABEL", "v1"));
     let listener = listener::bind(address).await?;
-    Console::new(false).note(&format!("listening on http://{}", listener.local_addr()?));
+    Console::new(Detail::Normal).note(&format!("listening on http://{}", listener.local_addr()?));
     tokio::task::spawn_local(app::serve(listener, move |request| {
         (app::answer(request.uri().path(), &pod, &label), Duration::ZERO)
     }));

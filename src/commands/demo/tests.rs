@@ -49,7 +49,7 @@ async fn run_shipped(file: PathBuf) {
         (code, report.steps.len()),
         (0, shipped.steps.len()),
         "{file:?}\n{}",
-        crate::render::text(&report, false)
+        crate::render::text(&report)
     );
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use self::footprint::Footprint;
 use super::error::CliError;
-use crate::config::options::QUIET;
+
 use crate::config::{self, ConfigError, Settings};
 use crate::model::plan::Format;
 use crate::model::{encoding, limits};
@@ -17,7 +17,7 @@ use crate::terminal::outputs::Outputs;
 /// Returns the exit code.
 pub fn render_again(paths: &[&PathBuf], flags: &Settings) -> Result<u8, CliError> {
     let wanted = config::outputs(flags)?;
-    let outputs = Outputs::check(&wanted, flags.switch(&QUIET)?)?;
+    let outputs = Outputs::check(&wanted, config::detail(flags)?)?;
     if let Some(path) = paths.iter().find(|path| outputs.would_lose(path)) {
         return Err(about(path, "another format would be written over this report").into());
     }
@@ -27,7 +27,7 @@ pub fn render_again(paths: &[&PathBuf], flags: &Settings) -> Result<u8, CliError
     let report = report::merge(reports.collect::<Result<_, _>>()?)
         .map_err(|error| ConfigError::new(error.to_string()))?;
     let code = outputs.write(&report);
-    outputs.show(|colour| crate::render::text(&report, colour));
+    outputs.show(|text| text.report(&report));
     Ok(code)
 }
 

@@ -12,6 +12,8 @@ pub const LEAST_GOOD_REPLIES: u64 = 30;
 enum Reason {
     #[error("judging has not begun")]
     NotBegun,
+    #[error("waiting for the command to end")]
+    CommandRunning,
     #[error("no reply has arrived")]
     NoReply,
     #[error("only {} so far, and a pass needs {LEAST_GOOD_REPLIES}", counted(*.0, "good reply", "good replies"))]
@@ -27,6 +29,7 @@ pub fn check(Evidence { tally, splits, workload_state, period, now, .. }: &Evide
         !split.holds() && !split.source.is_silent(workload_state) && !split.source.is_doubtful(workload_state)
     });
     let reason = match period.judged_since {
+        None if period.command_started.is_some() => Reason::CommandRunning,
         None => Reason::NotBegun,
         Some(_) if tally.replies() == 0 => Reason::NoReply,
         Some(_) if is_split_open => return Vec::new(),

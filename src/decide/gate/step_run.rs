@@ -80,7 +80,11 @@ impl StepRun {
             is_interrupted: false,
             aborted_at: None,
         };
-        let shares = if step_run.set.is_some() { 2 } else { 1 };
+        let is_placed = |target: &Target| {
+            target.spec.cluster.kubernetes.as_ref().is_some_and(|own| own.karmada.is_some())
+        };
+        let may_gain_targets = step_run.set.is_some() || targets.values().any(is_placed);
+        let shares = if may_gain_targets { 2 } else { 1 };
         let tests = shares * targets.values().map(|target| step_run.sources(target).len()).sum::<usize>();
         let runs = targets
             .iter()

@@ -131,7 +131,7 @@ fn snapshot(monitor: &Monitor, time: f64) -> Cluster {
 
 #[track_caller]
 fn assert_ends(report: &Report, code: u8, words: &str) {
-    let text = crate::render::text(report, false);
+    let text = crate::render::text(report);
     assert!(report.exit_code == Some(code) && text.contains(words), "{text}");
 }
 

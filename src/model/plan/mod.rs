@@ -29,7 +29,7 @@ pub struct Plan {
     pub rollback: Option<Command>,
     pub on_failure: Option<Command>,
     pub outputs: Vec<Output>,
-    pub is_quiet: bool,
+    pub detail: Detail,
     pub listen: Option<SocketAddr>,
     pub window: Duration,
     pub recording: Recording,
@@ -83,6 +83,14 @@ pub struct Receiver {
     /// A secret.
     pub url: hyper::Uri,
     pub tls: Arc<rustls::ClientConfig>,
+}
+
+/// How much is told as text.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Detail {
+    Quiet,
+    Normal,
+    Verbose,
 }
 
 #[derive(Clone, Debug)]

@@ -60,6 +60,16 @@ impl Criteria {
         self.latency_limits.len() + self.slowdown_limits.len() + usize::from(self.max_error_rate.is_some())
     }
 
+    /// The limits that were set, as flags.
+    pub fn limit_flags(&self) -> Vec<String> {
+        let errors = self.max_errors.map(|count| format!("--max-errors {count}"));
+        let rate = self.max_error_rate.map(|rate| format!("--max-error-rate {}", round_percent(rate)));
+        let outage = self.max_outage.map(|outage| format!("--max-outage {}", duration(outage)));
+        let latency = self.latency_limits.iter().map(|limit| format!("--max-latency {limit}"));
+        let slowdown = self.slowdown_limits.iter().map(|limit| format!("--max-slowdown {limit}"));
+        [errors, rate, outage].into_iter().flatten().chain(latency).chain(slowdown).collect()
+    }
+
     /// The accepted chance of a wrong failure by a share. Limits, if there are any, get as much again.
     pub fn fail_alpha(&self) -> f64 {
         if self.limits() == 0 { self.alpha() } else { self.alpha() / 2.0 }

@@ -17,7 +17,7 @@ use self::card::Card;
 use self::chart::Chart;
 pub use self::overview::overview;
 use self::palette::Palette;
-use super::notes::{self, Note};
+use super::notes::{self, Findings, Note};
 use super::tables::{self, Table};
 use super::terminal::Align;
 use super::timeline;
@@ -102,7 +102,7 @@ fn section(step: &Step, palette: &Palette, is_short: bool) -> Section {
             .command
             .as_ref()
             .map(|command| (Phrase::normal(notes::one_line(command)), notes::exit_status(command))),
-        findings: notes::findings(step),
+        findings: Findings::of(step).worst_first(),
         caveats: notes::caveats(step),
         clusters: tables::clusters(step),
         cards,

@@ -51,6 +51,10 @@ pub(super) fn merge(parts: &[Part<Cluster>]) -> Cluster {
         warnings,
         hints: hints(&clusters),
         expectation: expectation.cloned().flatten(),
+        limits: agreed(all().map(|cluster| &cluster.limits)).cloned().unwrap_or_default(),
+        shares_from_ms: (parts.iter().map(|part| Some(part.value.shares_from_ms? + part.delay_ms)))
+            .reduce(|a, b| Some(a?.min(b?)))
+            .flatten(),
         requests: sum(all().map(|cluster| cluster.requests)),
         errors: sum(all().map(|cluster| cluster.errors)),
         errors_by_kind: sums(all().flat_map(|cluster| &cluster.errors_by_kind)),

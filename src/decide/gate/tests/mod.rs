@@ -4,6 +4,7 @@ mod coverage;
 mod fail_fast;
 mod holding;
 mod limits;
+mod output;
 mod own_traffic;
 mod release_end;
 mod rollback;
@@ -55,7 +56,7 @@ fn seconds(report: &Report) -> f64 {
 }
 
 fn rollback(report: &Report) -> &Rollback {
-    report.rollback.as_ref().unwrap_or_else(|| panic!("no rollback: {}", crate::render::text(report, false)))
+    report.rollback.as_ref().unwrap_or_else(|| panic!("no rollback: {}", crate::render::text(report)))
 }
 
 /// v2 with probability `share`, or else v1.
@@ -65,5 +66,5 @@ fn mix(share: f64, random: f64) -> Served {
 
 #[track_caller]
 fn assert_exits(report: &Report, code: u8) {
-    assert_eq!(report.exit_code, Some(code), "{}", crate::render::text(report, false));
+    assert_eq!(report.exit_code, Some(code), "{}", crate::render::text(report));
 }

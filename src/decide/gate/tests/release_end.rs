@@ -73,7 +73,7 @@ fn with_no_version_traffic_is_watched_for_a_minute() {
     assert_exits(&unlabelled(60.0), 1);
     let report = unlabelled(70.0);
     assert_exits(&report, 0);
-    let text = crate::render::text(&report, false);
+    let text = crate::render::text(&report);
     assert!(text.ends_with("nothing showed when the release ended\n"), "{text}");
 }
 

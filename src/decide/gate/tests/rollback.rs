@@ -20,7 +20,7 @@ fn recovered_at(report: &Report) -> Option<f64> {
 #[track_caller]
 fn assert_not_run(report: &Report, cause: &str) {
     let warnings = report.steps.last().unwrap().warnings.concat();
-    assert!(report.rollback.is_none() && warnings.contains(cause), "{}", crate::render::text(report, false));
+    assert!(report.rollback.is_none() && warnings.contains(cause), "{}", crate::render::text(report));
 }
 
 /// From 5 s until `end`, v2 answers, and half of its requests fail.

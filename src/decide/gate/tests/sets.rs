@@ -14,7 +14,7 @@ use crate::model::workload_state::ClusterEvent;
 
 /// What happens to a workload's only pod.
 #[derive(Clone, Copy, PartialEq)]
-enum Life {
+pub enum Life {
     Idle,
     /// A new revision at 5 s, whose pod takes over at 8 s.
     Upgraded,
@@ -37,7 +37,7 @@ enum Life {
 /// The interval in which requests fail. `None` for a workload that is not probed.
 type Outage = Option<(f64, f64)>;
 
-const NEVER: Outage = Some((0.0, 0.0));
+pub const NEVER: Outage = Some((0.0, 0.0));
 
 fn events(life: Life, time: f64) -> (Vec<Replica>, WorkloadStatus) {
     let pod = |revision: &str, name: &str, ready| Replica {
@@ -78,7 +78,7 @@ fn member(template: &TargetSpec, name: &str, outage: Outage) -> Arc<TargetSpec> 
     Arc::new(spec)
 }
 
-fn release(step: &str, workloads: &[(&str, Life, Outage)]) -> Report {
+pub fn release(step: &str, workloads: &[(&str, Life, Outage)]) -> Report {
     release_as(step, workloads, |_| {})
 }
 
@@ -132,7 +132,7 @@ fn release_as(step: &str, workloads: &[(&str, Life, Outage)], change: impl Fn(&m
 fn assert_verdicts(report: &Report, expected: &[(&str, Verdict)]) {
     let verdicts =
         report.steps[0].clusters.iter().map(|own| (own.name.rsplit('/').next().unwrap(), own.verdict));
-    assert_eq!(verdicts.collect::<Vec<_>>(), expected, "{}", crate::render::text(report, false));
+    assert_eq!(verdicts.collect::<Vec<_>>(), expected, "{}", crate::render::text(report));
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn running_sleep(seconds: u64) -> PodSettings {
 /// Returns the change that the patch makes to the workload's `spec`.
 #[track_caller]
 fn only_hint(report: &Report, cause: &str, words: &str) -> Value {
-    let (hints, text) = (&cluster(report).hints, render::text(report, false));
+    let (hints, text) = (&cluster(report).hints, render::text(report));
     assert!(report.exit_code == Some(1) && hints.len() == 1, "{text}");
     assert!(hints[0].cause == cause && hints[0].message.contains(words), "{}: {text}", hints[0].cause);
     hints[0].patch.clone().unwrap_or_default()["spec"].take()
@@ -313,8 +313,7 @@ fn every_format_has_the_patch_and_a_merge_keeps_that_of_the_longest_lag() {
     let merged = report::merge(vec![near, stored]).unwrap();
     assert_eq!((drain(&merged), &cluster(&merged).hints), (drain(&far), &cluster(&far).hints));
     let page = render::html(&merged);
-    for output in [&render::text(&merged, false), &render::markdown(&merged), &render::junit(&merged), &page]
-    {
+    for output in [&render::text(&merged), &render::markdown(&merged), &render::junit(&merged), &page] {
         assert!(output.contains("lifecycle: {preStop: {sleep: {seconds: 28}}}"), "{output}");
     }
     assert_eq!(page.matches("<title>preStop sleep: ").count(), 4);

@@ -78,7 +78,7 @@ impl<'a> Fault<'a> {
             world.api = self.watch.and(Some(&api));
             let report = world.play(&plan);
             let given: Vec<&str> = cluster(&report).hints.iter().map(|hint| &*hint.cause).collect();
-            let text = crate::render::text(&report, false);
+            let text = crate::render::text(&report);
             assert_eq!((report.exit_code, &given[..]), (Some(code), causes), "seed {seed}: {text}");
             runs.0.push(report);
         }

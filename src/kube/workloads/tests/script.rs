@@ -98,7 +98,7 @@ pub fn hook(flags: &str, scene: Scene, [namespace, name]: [&str; 2]) -> Result<C
 /// Returns the only cluster.
 #[track_caller]
 pub fn assert_ends<'a>(report: &'a Report, code: u8, reason: &str) -> &'a Cluster {
-    let (cluster, text) = (&report.steps[0].clusters[0], crate::render::text(report, false));
+    let (cluster, text) = (&report.steps[0].clusters[0], crate::render::text(report));
     assert_eq!(report.exit_code, Some(code), "{text}");
     assert!(cluster.reasons.join("\n").contains(reason), "{text}");
     cluster
