@@ -42,8 +42,10 @@ fn a_healthy_canary_passes_an_error_budget_despite_background_errors() {
 #[test]
 fn a_canary_that_fails_one_request_in_fifty_is_blamed_for_it() {
     let server = noisy(0.02);
-    let outcome =
-        Rollcheck::check(&server).flags("--max-error-rate 0.5% --metrics-file m.prom").flags(QUICKLY).fails();
+    let outcome = Rollcheck::check(&server)
+        .flags("--max-error-rate 0.5% --metrics-file m.prom -v")
+        .flags(QUICKLY)
+        .fails();
     assert_mentions(&outcome.cluster().reasons[0], &["v2 failed", "0.5%", "from pod new"]);
     let named = outcome.cluster().errors_by_status["500"];
     assert_mentions(
@@ -66,7 +68,7 @@ fn an_error_rate_on_the_limit_is_inconclusive() {
 #[test]
 fn equal_versions_keep_a_slowdown_limit() {
     let server = a_third_taking(100);
-    let outcome = Rollcheck::check(&server).flags(SLOWDOWN).passes();
+    let outcome = Rollcheck::check(&server).flags(SLOWDOWN).flags("-v").passes();
     assert_mentions(&outcome.stdout, &["baseline", "p90"]);
 }
 

@@ -79,7 +79,7 @@ fn three_requests_pass_in_two_regions_each_at_its_own_rate() {
 #[test]
 fn a_fault_in_one_pair_fails_that_pair_alone_in_every_format_and_in_a_merge() {
     let shop = Shop::with_us_cart(500);
-    let formats = "--json report.json --junit r.xml --html r.html --markdown r.md --metrics-file r.prom";
+    let formats = "-v --json report.json --junit r.xml --html r.html --markdown r.md --metrics-file r.prom";
     let run = shop.rollcheck("run steps.yaml").flags(formats).fails();
     let json = run.read("report.json");
     let merged = Rollcheck::new("report a.json b.json").file("a.json", &json);

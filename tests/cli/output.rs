@@ -10,9 +10,20 @@ use crate::harness::{
 const ERROR_KINDS: &str = "dns refused connect tls reset closed stale_connection timeout protocol status too_large no_label mismatch unstuck asset";
 
 #[test]
-fn the_table_and_a_reason_for_each_failure_go_to_standard_output() {
+fn a_plain_pass_is_a_few_lines_and_names_the_limits_that_it_kept() {
+    let server = Server::labelled("v1");
+    let outcome = Rollcheck::check(&server).fast().flags("--max-latency p50=1s").briefly().passes();
+    let tags: Vec<&str> = outcome.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
+    // A busy machine adds warnings.
+    let tags: Vec<&str> = tags.into_iter().filter(|tag| *tag != "warning").collect();
+    assert_eq!(tags, ["probed", "versions", "limits", "PASS:"]);
+    assert_mentions(&outcome.stdout, &["v1 100%", "kept --max-latency p50=1s"]);
+}
+
+#[test]
+fn with_verbose_the_table_and_a_reason_for_each_failure_go_to_standard_output() {
     let (good, bad) = (Server::labelled("v1"), Server::start(|_| Reply::new(502, "")));
-    let outcome = Rollcheck::check(&good).cluster("bad", bad.port()).briefly().fails();
+    let outcome = Rollcheck::check(&good).cluster("bad", bad.port()).flags("-v").briefly().fails();
     let row = |name| outcome.stdout.lines().find(|line| line.starts_with(name)).unwrap();
     assert_mentions(row("cluster"), &["label", "observed", "requests", "errors", "p99"]);
     assert_mentions(row("app"), &["v1", &good.count().to_string(), "PASS"]);

@@ -48,7 +48,7 @@ fn a_canary_that_is_the_first_to_state_a_version_answers_for_its_errors() {
         });
         let outcome = checking(&server)
             .fast()
-            .flags("--max-error-rate 4% --duration 2s")
+            .flags("--max-error-rate 4% --duration 2s -v")
             .wrapping(&deployed.command())
             .fails();
         assert_mentions(&outcome.cluster().reasons[0], &["v2 failed"]);

@@ -31,7 +31,7 @@ fn release(old: fn() -> Reply, new: fn() -> Reply) -> (Server, String) {
 #[test]
 fn a_plain_page_passes_with_only_its_url_and_a_command() {
     let (server, deploy) = release(page, page);
-    let outcome = check(&server).wrapping(&deploy).passes();
+    let outcome = check(&server).flags("-v").wrapping(&deploy).passes();
     let cluster = outcome.cluster();
     assert_eq!((cluster.name.as_str(), cluster.labels_seen()), ("127.0.0.1", vec!["(none)"]));
     assert_eq!(cluster.requests, server.count());
@@ -152,7 +152,7 @@ fn serve_finds_the_version_of_an_app_that_was_down_at_the_start() {
         let is_up = is_up.clone();
         move |_| if is_up.is_set() { versioned("v2") } else { Reply::reset() }
     });
-    let run = Rollcheck::new("serve --listen 127.0.0.1:0 --window 3s").flags(&url(&server)).fast().start();
+    let run = Rollcheck::new("serve --listen 127.0.0.1:0 --window 3s -v").flags(&url(&server)).fast().start();
     let verdict = || get(run.address(), "/verdict?expect=v2").json()["verdict"].clone();
     wait_until("a failure", || verdict() == "fail");
     is_up.set();
@@ -163,7 +163,7 @@ fn serve_finds_the_version_of_an_app_that_was_down_at_the_start() {
 #[test]
 fn serve_refuses_an_expectation_for_an_app_that_states_no_version() {
     let server = Server::start(|_| page());
-    let run = Rollcheck::new("serve --listen 127.0.0.1:0").flags(&url(&server)).start();
+    let run = Rollcheck::new("serve --listen 127.0.0.1:0 -v").flags(&url(&server)).start();
     wait_until("the choice", || run.read("stderr").contains("--label none"));
     assert_eq!(get(run.address(), "/verdict?expect=v2=0%25").status(), 400);
 }
@@ -171,7 +171,7 @@ fn serve_refuses_an_expectation_for_an_app_that_states_no_version() {
 #[test]
 fn watch_takes_a_url() {
     let server = Server::start(|_| versioned("v7"));
-    let run = Rollcheck::new("watch").flags(&url(&server)).start();
+    let run = Rollcheck::new("watch -v").flags(&url(&server)).start();
     wait_until("the version", || run.read("stdout").contains("v7"));
     wait_until("the choice", || run.read("stderr").contains("--label header:x-version"));
 }

@@ -113,6 +113,17 @@ fn help_and_completions_go_to_standard_output() {
 }
 
 #[test]
+fn the_short_help_fits_a_screen_and_the_long_one_has_every_flag() {
+    for command in ["check", "run", "watch", "serve"] {
+        let help = |flag| Rollcheck::new(command).flags(flag).env("COLUMNS", 80).exits(0).stdout;
+        let (short, long) = (help("-h"), help("--help"));
+        assert!(short.lines().count() <= 40 && !short.contains("--connect-rate"), "{short}");
+        assert_mentions(&short, &["--workload", "--release", "--help"]);
+        assert_mentions(&long, &["--workload", "--connect-rate"]);
+    }
+}
+
+#[test]
 fn every_flag_that_the_manual_gives_a_command_is_one_of_its_own() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());

@@ -14,7 +14,7 @@ deployment web v1 2 "$BAD_IMAGE | .spec.progressDeadlineSeconds = 10" >bad.json
 exits 1 check -w deploy/web -- kubectl apply --filename bad.json
 reported 'cluster | .errors == 0 and .rollout.state == "stalled"'
 reported 'cluster | .reasons[0] | test("ProgressDeadlineExceeded") and test("ErrImageNeverPull")'
-said 'gathering .*ErrImageNeverPull'
+said 'waiting.*ErrImageNeverPull'
 kubectl get deploy/web --output json >given-up.json # says when, for whoever reads the logs
 
 exits 0 check -w deploy/web -- kubectl rollout undo deploy/web
