@@ -7,9 +7,6 @@ use super::repair::Repair;
 use super::target_run::TargetRun;
 use crate::decide::evidence::{Target, Targets};
 use crate::decide::finding::Severity;
-use crate::decide::shares::criteria::Confidence;
-use crate::decide::shares::source::SplitSource;
-use crate::decide::shares::tracker::SplitTracker;
 use crate::decide::summary;
 use crate::model::plan::Step;
 use crate::model::time::Moment;
@@ -38,12 +35,7 @@ impl Episode {
     }
 
     pub fn on_batch(&mut self, target: &Target, mut batch: Batch, now: Moment) {
-        if let Some(repair) = &mut self.run.repair {
-            repair.on_batch(&batch);
-            if repair.excuses(&batch) {
-                batch.excuse_errors();
-            }
-        }
+        self.run.excuse_errors(&mut batch);
         self.run.on_batch(&batch, &target.workload_state, now);
     }
 
@@ -61,10 +53,8 @@ impl Episode {
     pub fn advance(&mut self, targets: &Targets, now: Moment) -> bool {
         let is_decided = self.run.advance(targets, now);
         self.decided_since = self.decided_since.or(Some(now)).filter(|_| is_decided);
-        let pods = &targets[&self.run.state.id].workload_state;
-        self.decided_since.is_some_and(|since| {
-            self.run.complete_until >= since && (!pods.is_wholly_known() || pods.known_until() >= since)
-        })
+        let target = &targets[&self.run.state.id];
+        self.decided_since.is_some_and(|since| self.run.is_up_to_date(target, since, true))
     }
 
     pub fn has_failed(&self) -> bool {
@@ -97,13 +87,7 @@ impl Episode {
     }
 }
 
+/// The target shares the alpha for false failures with no other.
 fn new_run(step: &Rc<Step>, target: &Target, StepClock { epoch, start }: StepClock) -> TargetRun {
-    let sources = SplitSource::all(&target.spec, target.spec.split_in(step));
-    let confidence = Confidence::new(&step.criteria, sources.len());
-    let splits = sources.into_iter().map(|source| SplitTracker::new(source, confidence, start));
-    let mut run = TargetRun::new(target, 1, step.clone(), splits.collect(), epoch, start);
-    if target.workload_state.pods.is_some() {
-        run.begin_stretch(&target.workload_state, start);
-    }
-    run
+    TargetRun::in_step(target, step, (1, TargetRun::split_sources(target, step).len()), epoch, start)
 }

@@ -322,18 +322,16 @@ impl Gate {
         // Stopping collects all requests in flight anyway, so wait for replies only if probing may have to
         // continue.
         let may_go_on = next.is_some() || self.plan.rollback.is_some();
-        let has_replies = (self.step_run.runs.values())
-            .all(|cluster| cluster.complete_until >= since || !(may_go_on || cluster.may_settle_again(now)));
-        let has_pod_events = self
-            .workload_states()
-            .all(|workload_state| !workload_state.is_wholly_known() || workload_state.known_until() >= since);
+        let is_up_to_date = self.step_run.runs.iter().all(|(id, run)| {
+            run.is_up_to_date(&self.targets[id], since, may_go_on || run.may_settle_again(now))
+        });
         let may_pass =
             !self.step_run.has_command_failed() && !self.step_run.runs.values().any(TargetRun::has_failed);
         let patience = if may_pass { self.step_run.step.timeout } else { Duration::ZERO };
         let has_set = self.step_run.set.as_ref().is_none_or(|set| {
             set.known_until >= since || now >= (since + LONGEST_BASELINE).max(set.known_until + patience)
         });
-        if !(has_replies && has_pod_events && has_set) {
+        if !(is_up_to_date && has_set) {
             return Action::Probe;
         }
         self.step_run.set.iter_mut().for_each(|set| set.is_stale = set.known_until < since);
@@ -453,7 +451,7 @@ impl Observer for Gate {
         if self.phase != Phase::Stopped && target.learn(&batch, now) {
             run.begin_stretch(&target.workload_state, now);
         }
-        let Target { spec, workload_state, .. } = target;
+        let workload_state = &target.workload_state;
         match &mut self.rollback {
             // A target that the release added has no earlier state to recover to.
             Some(rollback) => rollback
@@ -462,10 +460,7 @@ impl Observer for Gate {
                 .into_iter()
                 .for_each(|recovery| recovery.on_batch(&batch, workload_state, now)),
             None => {
-                run.repair.iter_mut().for_each(|repair| repair.on_batch(&batch));
-                if run.excuses(spec, &batch) {
-                    batch.excuse_errors();
-                }
+                run.excuse_errors(&mut batch);
                 run.on_batch(&batch, workload_state, now);
             }
         }

@@ -12,8 +12,6 @@ use super::target_run::TargetRun;
 use crate::decide::evidence::{Target, Targets};
 use crate::decide::finding::{Finding, Severity};
 use crate::decide::shares::criteria::{Confidence, SplitCriteria};
-use crate::decide::shares::source::SplitSource;
-use crate::decide::shares::tracker::SplitTracker;
 use crate::decide::summary;
 use crate::model::plan::{ByTarget, Command, LeftOut, Plan, Step, TargetId, TargetSpec};
 use crate::model::time::{Epoch, Moment};
@@ -85,7 +83,8 @@ impl StepRun {
         };
         let may_gain_targets = step_run.set.is_some() || targets.values().any(is_placed);
         let shares = if may_gain_targets { 2 } else { 1 };
-        let tests = shares * targets.values().map(|target| step_run.sources(target).len()).sum::<usize>();
+        let tests = shares
+            * targets.values().map(|target| TargetRun::split_sources(target, step).len()).sum::<usize>();
         let runs = targets
             .iter()
             .map(|(id, target)| (id.clone(), step_run.new_run(target, (shares * targets.len(), tests), now)));
@@ -115,24 +114,14 @@ impl StepRun {
     fn late_run(&mut self, target: &Target, now: Moment) -> TargetRun {
         self.added += 1;
         let parts = (2 * self.added * (self.added + 1)).max(self.runs.len());
-        self.new_run(target, (parts, parts * self.sources(target).len()), now)
+        self.new_run(target, (parts, parts * TargetRun::split_sources(target, &self.step).len()), now)
     }
 
-    fn sources(&self, target: &Target) -> Vec<SplitSource> {
-        SplitSource::all(&target.spec, target.spec.split_in(&self.step))
-    }
-
-    /// The alpha for false failures is divided by `targets` for limits, and by `tests` for splits.
-    fn new_run(&self, target: &Target, (targets, tests): (usize, usize), now: Moment) -> TargetRun {
-        let confidence = Confidence::new(&self.step.criteria, tests);
-        let splits =
-            self.sources(target).into_iter().map(|source| SplitTracker::new(source, confidence, now));
-        let mut run =
-            TargetRun::new(target, targets, self.step.clone(), splits.collect(), self.clock.epoch, now);
-        if target.workload_state.pods.is_some() {
-            run.begin_stretch(&target.workload_state, now);
-        }
+    /// `alpha_parts` is as for [`TargetRun::in_step`].
+    fn new_run(&self, target: &Target, alpha_parts: (usize, usize), now: Moment) -> TargetRun {
+        let mut run = TargetRun::in_step(target, &self.step, alpha_parts, self.clock.epoch, now);
         run.state.period.command_started = self.command.as_ref().and_then(|command| command.started_at);
+        run.may_be_found_broken = target.spec.terms.deploys_anyway && self.is_before_command();
         match &self.command {
             Some(command) if command.ended.is_none() => {}
             Some(command) if command.has_failed() => run.abandon(now),
@@ -227,7 +216,7 @@ impl StepRun {
             if self.step.index == 0 && targets[id].spec.terms.deploys_anyway {
                 run.repair = Repair::if_needed(&run.evidence(targets, now));
             }
-            run.state.period.command_started = Some(now);
+            (run.state.period.command_started, run.may_be_found_broken) = (Some(now), false);
             run.state.mix.before = has_only_traffic_to_go_by(&self.step, targets)
                 .then(|| if run.repair.is_some() { Default::default() } else { baselines[id].by_label() });
             for tracker in run.state.splits.iter_mut().filter(|_| self.step.fails_fast) {
@@ -259,6 +248,10 @@ impl StepRun {
         if let Some(command) = &mut self.command {
             command.ended = Some((now, exit));
         }
+    }
+
+    fn is_before_command(&self) -> bool {
+        self.command.as_ref().is_some_and(|command| command.started_at.is_none())
     }
 
     pub fn is_command_running(&self) -> bool {

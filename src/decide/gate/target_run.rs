@@ -12,7 +12,9 @@ use crate::decide::finding::Severity;
 use crate::decide::limits::phases::Phases;
 use crate::decide::mix::Mix;
 use crate::decide::shares::counts::SampleCounts;
+use crate::decide::shares::criteria::Confidence;
 use crate::decide::shares::sequential_test::Traffic;
+use crate::decide::shares::source::SplitSource;
 use crate::decide::shares::tracker::SplitTracker;
 use crate::decide::shifts::Shifts;
 use crate::decide::target_state::TargetState;
@@ -50,6 +52,8 @@ pub struct TargetRun {
     pub demand: Demand,
     /// `None` for a target that was healthy before the command.
     pub repair: Option<Repair>,
+    /// Whether the command is still to start, and will start even if the target is failing.
+    pub may_be_found_broken: bool,
     /// Whether the target was added, or got a new address, during the step.
     pub is_new: bool,
     /// Whether the step had removed it before that.
@@ -100,12 +104,38 @@ impl TargetRun {
             is_passing: false,
             demand: if is_idle { Demand::Idle } else { Demand::Sampling },
             repair: None,
+            may_be_found_broken: false,
             is_new: false,
             is_recreated: false,
             is_certain_to_fail: false,
             complete_until: if target.spec.is_probed() { now } else { Moment::MAX },
             step,
         }
+    }
+
+    /// Creates a run that tests each of [`Self::split_sources`]. The alpha for false failures is divided by
+    /// `targets` for limits, and by `tests` for splits.
+    pub fn in_step(
+        target: &Target,
+        step: &Rc<Step>,
+        (targets, tests): (usize, usize),
+        epoch: Epoch,
+        now: Moment,
+    ) -> Self {
+        let confidence = Confidence::new(&step.criteria, tests);
+        let splits = Self::split_sources(target, step)
+            .into_iter()
+            .map(|source| SplitTracker::new(source, confidence, now));
+        let mut run = Self::new(target, targets, step.clone(), splits.collect(), epoch, now);
+        if target.workload_state.pods.is_some() {
+            run.begin_stretch(&target.workload_state, now);
+        }
+        run
+    }
+
+    /// The sources of the splits that are expected of the target in the step.
+    pub fn split_sources(target: &Target, step: &Step) -> Vec<SplitSource> {
+        SplitSource::all(&target.spec, target.spec.split_in(step))
     }
 
     pub fn judge_from(&mut self, now: Moment) {
@@ -142,18 +172,19 @@ impl TargetRun {
         self.state.period.has_stopped_on_a_pass = self.is_passing;
     }
 
-    /// Whether the batch's errors are ignored because the target was, or may be, broken before the command.
-    pub fn excuses(&self, target: &TargetSpec, batch: &Batch) -> bool {
-        match &self.repair {
-            Some(repair) => repair.excuses(batch),
-            None => self.may_be_found_broken(target),
+    /// Stops counting the batch's errors if the target is not up yet, or may be broken before the command.
+    /// Call it once for each batch, before [`Self::on_batch`].
+    pub fn excuse_errors(&mut self, batch: &mut Batch) {
+        let is_excused = match &mut self.repair {
+            Some(repair) => {
+                repair.on_batch(batch);
+                repair.excuses(batch)
+            }
+            None => self.may_be_found_broken,
+        };
+        if is_excused {
+            batch.excuse_errors();
         }
-    }
-
-    fn may_be_found_broken(&self, target: &TargetSpec) -> bool {
-        target.terms.deploys_anyway
-            && self.step.command.is_some()
-            && self.state.period.command_started.is_none()
     }
 
     /// Why a workload of a set is not judged: it was broken before the command, and the command did not
@@ -322,6 +353,14 @@ impl TargetRun {
         }
     }
 
+    /// Whether Kubernetes has reported every change up to `moment` and, if `needs_replies`, every request sent
+    /// before it has ended. A state that cannot be read is not waited for.
+    pub fn is_up_to_date(&self, target: &Target, moment: Moment, needs_replies: bool) -> bool {
+        let state = &target.workload_state;
+        (self.complete_until >= moment || !needs_replies)
+            && (!state.is_wholly_known() || state.known_until() >= moment)
+    }
+
     pub fn may_settle_again(&self, now: Moment) -> bool {
         let is_within_settle = self.state.period.settle_deadline().is_some_and(|deadline| now < deadline);
         is_within_settle && !self.has_failed() && self.state.splits.iter().any(SplitTracker::is_typed)
@@ -369,7 +408,7 @@ impl TargetRun {
 
     /// Whether judging is suspended, because the target may be broken and has had no release yet.
     fn is_dormant(&self, target: &Target) -> bool {
-        self.may_be_found_broken(&target.spec) || self.why_left_out(target).is_some()
+        self.may_be_found_broken || self.why_left_out(target).is_some()
     }
 
     /// Whether stopping pods are still causing errors, or more such pods are still to stop.
