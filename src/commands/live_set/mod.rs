@@ -14,7 +14,7 @@ use super::error::CliError;
 use crate::config::{self, ClusterLookup, Compiler, ConfigError, Selection, Steps};
 use crate::kube::{self, Cause, Coverage, DiscoveryError, Gap, Listing, News, Selected, Selector};
 use crate::model::limits;
-use crate::model::plan::{ByTarget, LeftOut, Plan, TargetId, TargetSpec};
+use crate::model::plan::{ByTarget, Cluster, LeftOut, Plan, TargetId, TargetSpec};
 use crate::model::time::Moment;
 use crate::model::wording::count;
 use crate::sampling::batch::Batch;
@@ -186,6 +186,7 @@ impl LiveSet {
         self.is_outdated = false;
         let (mut earlier, mut compiled) = (std::mem::take(&mut self.slots), Ok(true));
         for Listed { lookup, listing, .. } in self.clusters.values() {
+            let are_addresses_published = has_a_published_address(listing);
             for Selected { member, is_up, coverage } in &listing.workloads {
                 for (request, query) in lookup.queries.iter().enumerate() {
                     let (cluster, workload) = (lookup.name.as_str().into(), Some(member.to_string().into()));
@@ -196,6 +197,7 @@ impl LiveSet {
                     let mut slot =
                         earlier.swap_remove(&id).unwrap_or_else(|| Slot::new(offer.clone(), *is_up, now));
                     slot.consider(offer, *is_up, now.unwrap_or_default());
+                    slot.expect_an_address(are_addresses_published);
                     if slot.is_stale {
                         compiled = slot.compile(&mut self.compiler, lookup, request).and(compiled);
                     }
@@ -234,4 +236,13 @@ impl Listed {
     fn new(lookup: ClusterLookup, listing: Listing) -> Self {
         Self { lookup, listing, known_until: Moment::ZERO, lost: None }
     }
+}
+
+/// Whether some selected workload is probed through a route, at an address that needs no tunnel.
+fn has_a_published_address(listing: &Listing) -> bool {
+    let is_published =
+        |way: &Cluster| way.forward.is_none() && way.pods.as_ref().is_some_and(|pods| pods.front.is_some());
+    let mut coverages = listing.workloads.iter().flat_map(|workload| workload.coverage.iter().flatten());
+    coverages
+        .any(|coverage| matches!(coverage, Coverage::Traffic { ways, .. } if ways.iter().any(is_published)))
 }

@@ -25,6 +25,12 @@ pub struct Offer {
     pub coverage: Result<Coverage, String>,
 }
 
+impl Offer {
+    fn lacks_an_address(&self) -> bool {
+        matches!(self.coverage, Ok(Coverage::Followed { gap: Gap::NoAddress, .. }))
+    }
+}
+
 pub struct Slot {
     pub spec: Option<Arc<TargetSpec>>,
     /// The one that `spec` is made from. It may be older than the cluster's.
@@ -32,16 +38,21 @@ pub struct Slot {
     /// Whether `spec` must be made again.
     pub is_stale: bool,
     /// Since when the workload has been up behind this way. Only later replies are its own for certain.
+    /// [`Moment::ZERO`] if it was up before the run, so that no router needs time to learn of it.
     up_since: Option<Moment>,
-    /// Whether the offer is from before the run, so that no router needs time to learn of it.
+    /// Whether the offer is from before the run.
     is_from_the_start: bool,
     trial: Trial,
     /// Whether any way has ever answered well. From then on, a reply that turns the request away is an error.
     has_answered: bool,
     is_diverted: bool,
     has_waited_for_a_route: bool,
-    /// Whether it was turned away before the run, or by more than a 404, which is all that a router without the route says.
+    /// Whether a route that cannot be probed is no sign of a bad release: it was like that before the run, or
+    /// it has refused a request with a status other than 404. A router that rejects a new route answers 404,
+    /// or gives it no address.
     may_go_unprobed: bool,
+    /// Whether the route's lack of an address is a fault, once it has been waited for.
+    must_get_an_address: bool,
 }
 
 #[derive(Default)]
@@ -61,21 +72,21 @@ impl Slot {
         Self {
             spec: None,
             has_waited_for_a_route: now.is_none() && !offer.member.is_typed,
+            may_go_unprobed: now.is_none() && offer.lacks_an_address(),
             offer,
             is_stale: true,
             up_since: is_up.then(|| now.unwrap_or_default()),
-            is_from_the_start: now.is_none() && is_up,
+            is_from_the_start: now.is_none(),
             trial: Trial::default(),
             has_answered: false,
             is_diverted: false,
-            may_go_unprobed: false,
+            must_get_an_address: false,
         }
     }
 
     /// A way that works is kept, however good the new one: a change of way excuses errors for a while.
     pub fn consider(&mut self, offer: Offer, is_up: bool, now: Moment) {
         self.up_since = self.up_since.or(Some(now)).filter(|_| is_up);
-        self.is_from_the_start &= is_up;
         if offer == self.offer {
             return;
         }
@@ -93,18 +104,21 @@ impl Slot {
             _ if self.has_answered && matches!(offer.coverage, Ok(Coverage::Followed { .. })) => {}
             _ if self.has_answered && !self.is_diverted && !has_new_settings => {}
             _ => {
-                let (has_answered, is_diverted, spec) =
-                    (self.has_answered, self.is_diverted, self.spec.take());
-                let may_go_unprobed = self.may_go_unprobed;
                 *self = Self {
-                    has_answered,
-                    is_diverted,
-                    spec,
-                    may_go_unprobed,
+                    spec: self.spec.take(),
+                    has_answered: self.has_answered,
+                    is_diverted: self.is_diverted,
+                    may_go_unprobed: self.may_go_unprobed,
                     ..Self::new(offer, is_up, Some(now))
                 };
             }
         }
+    }
+
+    /// A new route must get an address only in a cluster that publishes addresses, as some publish none.
+    pub fn expect_an_address(&mut self, are_published: bool) {
+        let is_expected = are_published && self.offer.lacks_an_address() && !self.may_go_unprobed;
+        self.is_stale |= std::mem::replace(&mut self.must_get_an_address, is_expected) != is_expected;
     }
 
     /// Returns whether the route has just ceased to lead to the workload.
@@ -125,7 +139,7 @@ impl Slot {
             self.way().and_then(|way| way.kubernetes.as_ref()).map(|own| own.grace).unwrap_or_default();
         let is_settled = self
             .up_since
-            .is_some_and(|since| self.is_from_the_start || now >= since + grace.max(TIME_TO_LEARN));
+            .is_some_and(|since| since == Moment::ZERO || now >= since + grace.max(TIME_TO_LEARN));
         let Some(path) =
             self.way().filter(|_| self.is_on_trial() && is_settled).map(|way| way.url.path.path().to_owned())
         else {
@@ -178,9 +192,8 @@ impl Slot {
         let Offer { member, coverage } = &self.offer;
         let compiled = match (coverage, self.way()) {
             (Err(fault), _) => Err(fault.clone()),
-            (Ok(Coverage::Followed { gap, why, .. }), _)
-                if self.has_waited_for_a_route
-                    && (*gap == Gap::UnreadableRoute || (member.is_typed && self.may_get_a_route())) =>
+            (Ok(Coverage::Followed { why, .. }), _)
+                if self.has_waited_for_a_route && self.must_get_a_route() =>
             {
                 Err(why.clone())
             }
@@ -218,6 +231,13 @@ impl Slot {
         matches!(self.offer.coverage, Ok(Coverage::Traffic { is_guess: true, .. }))
             && !self.trial.is_over
             && self.way().is_some()
+    }
+
+    /// Whether having no usable route, after the wait for one, keeps the workload from passing.
+    fn must_get_a_route(&self) -> bool {
+        matches!(self.offer.coverage, Ok(Coverage::Followed { gap: Gap::UnreadableRoute, .. }))
+            || self.must_get_an_address
+            || (self.offer.member.is_typed && self.may_get_a_route())
     }
 
     /// A typed workload with a Service must get one.

@@ -39,6 +39,13 @@ fn routed(name: &str, edit: impl Fn(&mut Value)) -> Vec<Value> {
     objects
 }
 
+/// Like [`routed`], but the Ingress has no address.
+fn unpublished(name: &str) -> Vec<Value> {
+    let mut objects = routed(name, |_| {});
+    objects[4]["status"] = json!({});
+    objects
+}
+
 fn annotated(name: &str, key: &str, value: &str) -> Vec<Value> {
     routed(name, |deployment| deployment["metadata"]["annotations"][key] = json!(value))
 }
@@ -80,6 +87,11 @@ impl Run {
             }
         };
         self.set.targets().iter().map(shown).collect()
+    }
+
+    /// Why the last target cannot be judged, which makes a step inconclusive.
+    fn fault(&self) -> Option<String> {
+        self.set.targets().last().unwrap().terms.fault.clone()
     }
 
     fn receive(&mut self, events: impl IntoIterator<Item = Event<Value>>) {
@@ -283,6 +295,57 @@ fn a_path_that_is_turned_away_gives_way_to_the_liveness_path_and_then_to_followi
     assert_eq!(run.targets(), ["web web.test/live"]);
     run.answers(302);
     assert!(run.targets()[0].starts_with("web: / answers 404, and /live answers 302"));
+}
+
+#[test]
+fn a_new_route_that_only_answers_404_is_a_fault_and_a_login_wall_is_not() {
+    for (status, is_fault) in [(404, true), (302, false), (401, false)] {
+        let mut run = run("--all", &[]);
+        run.receive(routed("web", |_| {}).into_iter().map(Event::Apply));
+        run.wait(20.0);
+        run.answers(status);
+        assert!(run.targets()[0].starts_with(&format!("web: / answers {status}; name a path")));
+        assert_eq!(run.fault().is_some(), is_fault, "{status}");
+    }
+}
+
+#[test]
+fn a_route_from_before_the_run_may_answer_404_though_its_workload_comes_up_later() {
+    let mut run = run("--all", &[routed("web", |own| own["status"]["availableReplicas"] = json!(0))]);
+    run.receive([Event::Apply(app("web")[0].clone())]);
+    run.answers(404);
+    assert_eq!(run.targets(), ["web web.test/"], "the router needs time to find the pods");
+    run.wait(20.0);
+    run.answers(404);
+    assert!(run.targets()[0].starts_with("web: / answers 404"));
+    assert_eq!(run.fault(), None);
+}
+
+#[test]
+fn a_new_route_with_no_address_is_a_fault_only_where_another_has_one() {
+    for (other, is_fault) in [(routed("api", |_| {}), true), (unpublished("api"), false), (Vec::new(), false)]
+    {
+        let mut run = run("--all", &[other]);
+        run.receive(unpublished("web").into_iter().map(Event::Apply));
+        run.wait(80.0);
+        assert_eq!((run.fault(), run.set.known_until(run.now)), (None, Moment::ZERO), "it is waited for");
+        run.wait(20.0);
+        assert!(run.targets().last().unwrap().contains("has no published address"));
+        assert_eq!((run.fault().is_some(), run.set.known_until(run.now)), (is_fault, run.now));
+        run.receive(routed("docs", |_| {}).into_iter().map(Event::Apply));
+        assert!(run.fault().is_some(), "another route has an address now");
+    }
+}
+
+#[test]
+fn a_route_that_had_no_address_before_the_run_needs_none_after_a_change() {
+    let mut run = run("--all", &[routed("api", |_| {}), unpublished("web")]);
+    let mut deployment = app("web")[0].clone();
+    deployment["metadata"]["annotations"]["rollcheck/max-error-rate"] = json!("1%");
+    run.receive([Event::Apply(deployment)]);
+    run.wait(100.0);
+    assert!(run.targets()[1].contains("has no published address"));
+    assert_eq!((run.fault(), run.set.known_until(run.now)), (None, run.now));
 }
 
 #[test]
