@@ -13,13 +13,12 @@ use crate::decide::durations::LONGEST_SILENCE;
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
 use crate::decide::shares::criteria::part_for_attempt;
-use crate::decide::shifts::Shift;
+use crate::decide::shifts::{Shift, weighted_pods};
 use crate::model::plan::WatchedRoute;
 use crate::model::route::{Backend, RouteFault, RouteName, Weights};
 use crate::model::split::Split;
 use crate::model::verdict::Verdict;
 use crate::model::wording::{duration, percent, round_percent, some_of, time_of_day};
-use crate::model::workload_state::WorkloadState;
 use crate::report::{self, millis};
 
 /// Weights that lasted this long in a step with a command should have been followed, even if later ones
@@ -95,29 +94,30 @@ fn diversion(Evidence { workload_state, period, .. }: &Evidence<'_>) -> Option<F
     Some(Severity::Inconclusive.because(Reason::Diverted(cause.clone())))
 }
 
-/// Whether the route has sent all traffic to other workloads' backends for the whole period.
+/// Whether the route has given the workload no traffic for the whole period. If the workload has a new
+/// revision, earlier traffic to its old pods does not count.
 fn is_workload_unreached(evidence: &Evidence<'_>) -> bool {
     let Evidence { target, targets, workload_state, splits, shifts, period, .. } = *evidence;
     let Some(status) = workload_state.rollout.as_ref().and_then(|rollout| rollout.status.as_ref()) else {
         return false;
     };
-    let is_released = evidence.has_new_revision() && period.command_started.is_some();
     // A step may be meant to show that a canary gets nothing.
-    let may_be_idle =
-        status.wants_no_pods || target.terms.is_in_set || splits.iter().any(|split| split.is_typed());
-    // Of several requests to a cluster, one may be meant for this workload and the others for another backend.
-    let mut siblings = targets.values().filter(|other| {
-        (&other.spec.id.cluster, &other.spec.id.workload) == (&target.id.cluster, &target.id.workload)
-    });
-    (is_released || !may_be_idle)
-        && shifts.history.is_empty()
-        && !serves_the_workload(workload_state)
-        && !siblings.any(|other| serves_the_workload(&other.workload_state))
-}
-
-fn serves_the_workload(state: &WorkloadState) -> bool {
-    let is_served = |name| state.weights.iter().flat_map(Weights::served).any(|own| own.ready.contains(name));
-    state.ready().any(|pod| pod.is_of_workload && is_served(&pod.name))
+    let is_meant_to_be_idle = status.wants_no_pods || splits.iter().any(|split| split.is_typed());
+    let may_be_idle = match evidence.has_new_revision() {
+        true => is_meant_to_be_idle && period.command_started.is_none(),
+        false => is_meant_to_be_idle || target.terms.is_in_set,
+    };
+    let had_traffic = match evidence.has_new_revision() && !status.wants_no_pods {
+        true => shifts.has_served_new_pods(workload_state),
+        false => !shifts.history.is_empty(),
+    };
+    if may_be_idle || had_traffic || shifts.may_skip_the_workload {
+        return false;
+    }
+    // Of several requests for a workload, one may be meant for its pods and the others for another backend.
+    let mut own_requests =
+        targets.iter().filter(|(id, _)| id.cluster == target.id.cluster && id.workload == target.id.workload);
+    own_requests.all(|(_, other)| weighted_pods(&other.workload_state).next().is_none())
 }
 
 /// Reports a faulty route or an empty backend. Either may be transient, so it gets time to clear.

@@ -89,6 +89,8 @@ impl Terms {
             TargetRun::new(target, targets.len(), self.step.clone(), splits, self.clock.epoch, now);
         // A workload that was idle in the step is fully judged only if the rollback changes it.
         attempt.state.is_idle &= self.was_idle;
+        // A rollback may well return a canary to a weight of 0.
+        attempt.state.shifts.may_skip_the_workload = true;
         (attempt.state.period.command_started, attempt.starts_over) = (Some(now), true);
         attempt
     }

@@ -8,11 +8,14 @@
 mod shift;
 #[cfg(test)]
 mod tests;
+mod weighted_revisions;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 pub use self::shift::Shift;
+use self::weighted_revisions::WeightedRevisions;
+pub use self::weighted_revisions::weighted_pods;
 use super::shares::criteria::{Confidence, SplitCriteria};
 use super::shares::sequential_test::{Change, Outcome, SequentialTest, Traffic};
 use super::shares::tracker::{Arrival, SplitTracker};
@@ -31,6 +34,9 @@ pub struct Shifts {
     pub faulty_since: Option<Moment>,
     /// How long a wrong split or a rejected route is tolerated when no weight has changed.
     pub patience: Duration,
+    /// Whether the route may give the followed workload no traffic, even if it has a new revision.
+    pub may_skip_the_workload: bool,
+    weighted_revisions: WeightedRevisions,
     grace: Duration,
     max_convergence: Duration,
     confidence: Confidence,
@@ -64,6 +70,8 @@ impl Shifts {
             history: VecDeque::new(),
             faulty_since: None,
             patience: grace.max(step.settle),
+            may_skip_the_workload: false,
+            weighted_revisions: WeightedRevisions::default(),
             grace,
             max_convergence: step.criteria.max_convergence,
             confidence: Confidence::new(&step.criteria, 1),
@@ -81,6 +89,7 @@ impl Shifts {
         let is_faulty = declared.fault.is_some() || declared.served().any(|backend| backend.ready.is_empty());
         self.faulty_since = self.faulty_since.or(Some(now)).filter(|_| is_faulty);
         self.was_lost |= workload_state.lost.is_some();
+        self.weighted_revisions.record(workload_state, now);
 
         let split = workload_state.weighted_split();
         let is_same_split = self.stretch.as_ref().map(|stretch| &stretch.split) == split.as_ref();
@@ -144,6 +153,11 @@ impl Shifts {
                 }
             }
         }
+    }
+
+    /// Whether the workload's new pods have had weight for `--grace`, which a router needs to find them.
+    pub fn has_served_new_pods(&self, workload_state: &WorkloadState) -> bool {
+        self.weighted_revisions.has_latest_for(workload_state, self.grace)
     }
 
     pub fn arrival(&self, workload_state: &WorkloadState) -> Arrival {

@@ -1,5 +1,7 @@
 //! Routes against a scripted data plane, on a simulated clock.
 
+mod workloads;
+
 use crate::config::tests::plan;
 use crate::decide::monitor::Monitor;
 use crate::decide::observer::Observer;
