@@ -41,10 +41,10 @@ pub fn of_new_pods<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = &'a Rest
     let began =
         workload_state.rollout.iter().flat_map(|rollout| rollout.revisions_after(period.start)).last();
     let is_latest_from = is_latest_from.map(|from| began.map_or(from, |(at, _)| from.max(*at)));
-    // The pods in a target's first listing are no older than the target, if that came during the run.
-    let arrived = evidence.targets[&evidence.target.id].started;
+    // The pods in a target's first listing count as having appeared when the target was added.
+    let added_at = evidence.targets[&evidence.target.id].started;
     workload_state.health.restarts_after(period.start).filter(move |Restart { at, pod, pod_since }| {
-        let has_appeared = arrived.max(*pod_since) > period.command_started.unwrap_or(period.start);
+        let has_appeared = added_at.max(*pod_since) > period.command_started.unwrap_or(period.start);
         match pod.role {
             Some(Role::New) => has_appeared || is_latest_from.is_some_and(|from| *at >= from),
             Some(Role::Old) => false,

@@ -46,7 +46,7 @@ impl Episode {
     pub fn on_new_spec(&mut self, target: &Target, is_another_way: bool, now: Moment) {
         let mut fresh = new_run(&self.step, target, StepClock { start: now, ..self.clock });
         fresh.judge_from(now);
-        self.run.take_new_spec(fresh, is_another_way);
+        self.run.take_new_spec(target, fresh, is_another_way);
     }
 
     /// Returns whether the verdict is in.

@@ -325,13 +325,7 @@ impl Gate {
         let is_up_to_date = self.step_run.runs.iter().all(|(id, run)| {
             run.is_up_to_date(&self.targets[id], since, may_go_on || run.may_settle_again(now))
         });
-        let may_pass =
-            !self.step_run.has_command_failed() && !self.step_run.runs.values().any(TargetRun::has_failed);
-        let patience = if may_pass { self.step_run.step.timeout } else { Duration::ZERO };
-        let has_set = self.step_run.set.as_ref().is_none_or(|set| {
-            set.known_until >= since || now >= (since + LONGEST_BASELINE).max(set.known_until + patience)
-        });
-        if !(is_up_to_date && has_set) {
+        if !is_up_to_date || self.step_run.awaits_a_listing(since, now) {
             return Action::Probe;
         }
         self.step_run.set.iter_mut().for_each(|set| set.is_stale = set.known_until < since);
@@ -345,7 +339,7 @@ impl Gate {
                     baseline
                         .forget_before(self.step_run.runs[id].state.period.settled_at.unwrap_or_default());
                 }
-                let set = self.step_run.set.clone().map(|set| Set { removed: Vec::new(), ..set });
+                let set = self.step_run.set.clone().map(|set| Set { removed: ByTarget::new(), ..set });
                 let mut step_run = StepRun::new(&next, set, &self.targets, self.step_run.clock.epoch, now);
                 step_run.follow(&self.step_run);
                 self.step_run = step_run;
@@ -422,11 +416,7 @@ impl Observer for Gate {
 
     fn replace_target(&mut self, spec: Arc<TargetSpec>, now: Moment) {
         let Some(target) = self.targets.get_mut(&spec.id) else { return };
-        // A router's new address is no release of a workload that was broken before.
-        let (old, new) = (&target.spec.cluster.url, &spec.cluster.url);
-        let stays_left_out = (old.tls, &old.host, &old.path) == (new.tls, &new.host, &new.path)
-            && self.step_run.runs[&spec.id].why_left_out(target).is_some();
-        let is_another_way = target.take_spec(spec) && !stays_left_out;
+        let is_another_way = target.take_spec(spec);
         self.step_run.replace(target, is_another_way, now);
         self.deploys.have_targets_changed = true;
     }

@@ -1,5 +1,5 @@
-//! A target that was missing or failing before the command. Its errors count only once the release has
-//! repaired it.
+//! A target that was missing or failing before the command, or whose URL has changed. Its errors count only
+//! once it is up.
 
 use std::time::Duration;
 
@@ -30,13 +30,18 @@ pub struct Repair {
     good_in_a_row: u64,
     /// When the target came up. Errors count from then on.
     pub done_at: Option<Moment>,
-    /// When a target that was in good order took another way. Only the router then needs time, and not the rollout.
-    pub moved_at: Option<Moment>,
+    /// When a healthy target's URL changed. `--grace` then counts from that, not from its rollout's end.
+    moved_at: Option<Moment>,
 }
 
 impl Repair {
     pub fn of_a_new_target() -> Self {
         Self { cause: "it was not there".to_owned(), good_in_a_row: 0, done_at: None, moved_at: None }
+    }
+
+    /// For a healthy target with a new URL, which only the router needs time to serve.
+    pub fn of_a_moved_target(moved_at: Moment) -> Self {
+        Self { moved_at: Some(moved_at), ..Self::of_a_new_target() }
     }
 
     /// `None` if the target is healthy.
@@ -61,6 +66,11 @@ impl Repair {
             None => return None,
         };
         Some(Self { cause, ..Self::of_a_new_target() })
+    }
+
+    /// Whether the workload itself has yet to come up.
+    pub fn awaits_the_workload(&self) -> bool {
+        self.done_at.is_none() && self.moved_at.is_none()
     }
 
     /// Whether the batch's errors date from before the repair, and so do not count.

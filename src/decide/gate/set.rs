@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
-use crate::model::plan::{LeftOut, Step};
+use crate::model::plan::{ByTarget, LeftOut, Step};
 use crate::model::time::Moment;
 use crate::model::wording::duration;
+
+/// Even a step that has failed waits this long for a last listing.
+const LEAST_WAIT_FOR_A_LISTING: Duration = Duration::from_secs(4);
 
 #[derive(Debug, thiserror::Error)]
 enum Reason {
@@ -26,15 +29,33 @@ enum Reason {
 pub struct Set {
     /// The workloads that the selection itself leaves out.
     pub left_out: Vec<LeftOut>,
-    /// The workloads that were removed during the step.
-    pub removed: Vec<LeftOut>,
+    /// The targets that were removed during the step, and have not come back.
+    pub removed: ByTarget<Removed>,
     /// The list of workloads is known to be complete up to this time.
     pub known_until: Moment,
-    /// Whether the step ended with no listing as late as its verdicts.
+    /// Whether the step ended on a listing that is older than its verdicts.
     pub is_stale: bool,
 }
 
+#[derive(Clone, Debug)]
+pub struct Removed {
+    pub left_out: LeftOut,
+    pub was_healthy: bool,
+}
+
 impl Set {
+    /// Whether to keep waiting for a listing as recent as `decided_at`. The wait ends `timeout` after the
+    /// latest listing.
+    pub fn awaits_a_listing(&self, decided_at: Moment, timeout: Duration, now: Moment) -> bool {
+        let deadline = (self.known_until + timeout).max(decided_at + LEAST_WAIT_FOR_A_LISTING);
+        self.known_until < decided_at && now < deadline
+    }
+
+    /// The workloads that the selection leaves out, and those that are gone.
+    pub fn unjudged(&self) -> impl Iterator<Item = &LeftOut> {
+        self.left_out.iter().chain(self.removed.values().map(|removed| &removed.left_out))
+    }
+
     /// `judged_since` is the end of the step's command, or its start if it has none.
     pub fn finding<'a>(
         &self,

@@ -7,7 +7,7 @@ use super::baseline::Baseline;
 use super::command_run::{CommandRun, Exit};
 use super::events::{self, StepClock};
 use super::repair::Repair;
-use super::set::Set;
+use super::set::{Removed, Set};
 use super::target_run::TargetRun;
 use crate::decide::evidence::{Target, Targets};
 use crate::decide::finding::{Finding, Severity};
@@ -51,8 +51,6 @@ pub struct StepRun {
     pub runs: ByTarget<TargetRun>,
     /// The reports and events of the targets that were removed during the step.
     removed: Vec<(report::Cluster, Vec<Event>)>,
-    /// The targets of a set that had answered well when the step removed them.
-    gone: Vec<TargetId>,
     command: Option<CommandRun>,
     pub warnings: Vec<String>,
     /// The problem in the settings that keeps the command from being run, though traffic is good.
@@ -71,7 +69,6 @@ impl StepRun {
             clock: StepClock { epoch, start: now },
             runs: ByTarget::new(),
             removed: Vec::new(),
-            gone: Vec::new(),
             command: step.command.as_ref().map(CommandRun::new),
             warnings: Vec::new(),
             gap: None,
@@ -95,18 +92,19 @@ impl StepRun {
     /// Adds a target in mid-step. It joins the step at its current stage.
     pub fn add(&mut self, target: &Target, now: Moment) {
         let mut run = self.late_run(target, now);
-        if (target.spec.terms.deploys_anyway || self.set.is_some())
-            && (self.step.command.is_none() || run.state.period.command_started.is_some())
-        {
+        // A workload that a listing adds may still be starting, even a typed one in a new Karmada member.
+        let may_be_starting = self.set.is_some() || target.spec.terms.deploys_anyway;
+        if may_be_starting && !self.is_before_command() {
             (run.repair, run.is_new) = (Some(Repair::of_a_new_target()), true);
         }
-        run.is_recreated = self.gone.contains(&target.spec.id);
+        let removed = self.set.as_mut().and_then(|set| set.removed.shift_remove(&target.spec.id));
+        run.is_recreated = removed.is_some_and(|removed| removed.was_healthy);
         self.runs.insert(target.spec.id.clone(), run);
     }
 
     pub fn replace(&mut self, target: &Target, is_another_way: bool, now: Moment) {
         let fresh = self.late_run(target, now);
-        self.runs[&target.spec.id].take_new_spec(fresh, is_another_way);
+        self.runs[&target.spec.id].take_new_spec(target, fresh, is_another_way);
     }
 
     /// Alpha spending for false failures: a set's initial targets share half of alpha, and the `n`th target
@@ -135,6 +133,16 @@ impl StepRun {
         self.runs.iter().filter(|(id, run)| run.why_left_out(&targets[*id]).is_none()).map(|(_, run)| run)
     }
 
+    /// Whether the step's end must wait for the workloads to be listed as of `decided_at`. A step that may
+    /// still pass waits up to `--timeout`.
+    pub fn awaits_a_listing(&self, decided_at: Moment, now: Moment) -> bool {
+        let may_pass = !self.has_command_failed()
+            && !self.runs.values().any(TargetRun::has_failed)
+            && self.removed.iter().all(|(cluster, _)| cluster.verdict == Verdict::Pass);
+        let timeout = if may_pass { self.step.timeout } else { Duration::ZERO };
+        self.set.as_ref().is_some_and(|set| set.awaits_a_listing(decided_at, timeout, now))
+    }
+
     /// Why the set as a whole does not pass, whatever its workloads do.
     fn finding_of_set(&self, targets: &Targets, now: Moment) -> Option<Finding> {
         let judged_since = match &self.command {
@@ -160,9 +168,10 @@ impl StepRun {
             .as_mut()
             .filter(|_| targets[id].spec.terms.is_in_set && !has_failed_before_its_removal(&run, now))
         {
-            let was_sound = run.repair.is_none() && run.state.tally.replies() > 0;
-            self.gone.extend(was_sound.then(|| id.clone()));
-            return set.removed.push(left_out(&targets[id], "it is gone: the step removed it".to_owned()));
+            let left_out = left_out(&targets[id], "it is gone: the step removed it".to_owned());
+            set.removed
+                .insert(id.clone(), Removed { left_out, was_healthy: run.has_been_healthy(&targets[id]) });
+            return;
         }
         let evidence = run.evidence(targets, now);
         let mut evaluation = run.evaluate(&evidence);
@@ -313,8 +322,7 @@ impl StepRun {
             .runs
             .iter()
             .filter_map(|(id, run)| Some(left_out(&targets[id], run.why_left_out(&targets[id])?)));
-        let left_out =
-            self.set.iter().flat_map(|set| set.left_out.iter().chain(&set.removed)).cloned().chain(broken);
+        let left_out = self.set.iter().flat_map(Set::unjudged).cloned().chain(broken);
         report::Step {
             name: self.step.name.clone(),
             verdict: Verdict::worst(

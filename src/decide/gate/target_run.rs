@@ -19,7 +19,7 @@ use crate::decide::shares::tracker::SplitTracker;
 use crate::decide::shifts::Shifts;
 use crate::decide::target_state::TargetState;
 use crate::decide::{demand, drain};
-use crate::model::plan::{Step, TargetSpec};
+use crate::model::plan::{Step, TargetSpec, TargetUrl};
 use crate::model::rollout::TIME_TO_CLEAR;
 use crate::model::time::{Epoch, Moment};
 use crate::model::verdict::Verdict;
@@ -35,6 +35,9 @@ const LEAST_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const MOST_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// Long enough to measure a whole outage, and short enough not to hold up a rollback.
 const MOST_AFTER_FAILURE_IN_A_ROLLOUT: Duration = Duration::from_secs(30);
+
+const RECREATED: &str = "the step deleted it and created it again, and it was not probed in between; \
+                         name it with -w to judge that time";
 
 pub struct TargetRun {
     pub state: TargetState,
@@ -54,10 +57,12 @@ pub struct TargetRun {
     pub repair: Option<Repair>,
     /// Whether the command is still to start, and will start even if the target is failing.
     pub may_be_found_broken: bool,
-    /// Whether the target was added, or got a new address, during the step.
+    /// Whether the target was added, or got a new URL, during the step.
     pub is_new: bool,
-    /// Whether the step had removed it before that.
+    /// Whether the step removed the target while it was healthy, and then added it again.
     pub is_recreated: bool,
+    /// The latest URL at which the target was probed.
+    probed_url: Option<TargetUrl>,
     pub is_certain_to_fail: bool,
     pub complete_until: Moment,
 }
@@ -107,6 +112,7 @@ impl TargetRun {
             may_be_found_broken: false,
             is_new: false,
             is_recreated: false,
+            probed_url: target.spec.is_probed().then(|| target.spec.cluster.url.clone()),
             is_certain_to_fail: false,
             complete_until: if target.spec.is_probed() { now } else { Moment::MAX },
             step,
@@ -197,16 +203,30 @@ impl TargetRun {
         Some(format!("the command did not change it, and before the command {}", repair.cause))
     }
 
-    /// Switches to a new spec. Errors so far still count. A new address gets time to start working.
-    pub fn take_new_spec(&mut self, fresh: Self, is_another_way: bool) {
+    /// Whether the target has answered well, in this step or an earlier one, and was not found broken since.
+    pub fn has_been_healthy(&self, target: &Target) -> bool {
+        target.workload_state.first_label.is_some()
+            && !self.may_be_found_broken
+            && !self.repair.as_ref().is_some_and(Repair::awaits_the_workload)
+    }
+
+    /// Switches to the spec that `target` now has. Errors so far still count. A new URL gets time to start
+    /// working.
+    pub fn take_new_spec(&mut self, target: &Target, fresh: Self, is_another_way: bool) {
         let TargetState { criteria, splits, shifts, period, .. } = fresh.state;
         (self.state.criteria, self.state.splits, self.state.shifts) = (criteria, splits, shifts);
         (self.state.is_idle, self.complete_until) = (false, fresh.complete_until);
-        if is_another_way {
-            let was_sound = self.state.tally.replies() > 0
-                && self.repair.as_ref().is_none_or(|own| own.done_at.or(own.moved_at).is_some());
-            let mut repair = Repair::of_a_new_target();
-            repair.moved_at = was_sound.then_some(period.start);
+        let is_another_request = fresh
+            .probed_url
+            .as_ref()
+            .is_some_and(|new| self.probed_url.as_ref().is_none_or(|old| !is_same_request(old, new)));
+        self.probed_url = fresh.probed_url.or(self.probed_url.take());
+        // A broken workload stays left out if only its router's addresses have changed.
+        if is_another_way && (is_another_request || !self.is_dormant(target)) {
+            let repair = match self.has_been_healthy(target) {
+                true => Repair::of_a_moved_target(period.start),
+                false => Repair::of_a_new_target(),
+            };
             (self.is_new, self.repair) = (true, Some(repair));
         }
     }
@@ -307,7 +327,7 @@ impl TargetRun {
         self.state.period.earliest_end = self.earliest_end(now);
         let mut evaluator = std::mem::take(&mut self.evaluator);
         let evidence = self.evidence(targets, now);
-        let evaluation = self.with_repair(evaluator.evaluate_and_remember(&evidence), &evidence);
+        let evaluation = self.with_own_findings(evaluator.evaluate_and_remember(&evidence), &evidence);
         self.evaluator = evaluator;
         self.is_passing = evaluation.verdict() == Verdict::Pass;
         let placed_until = self.evidence(targets, now).workload_state.placed_until();
@@ -353,8 +373,8 @@ impl TargetRun {
         }
     }
 
-    /// Whether Kubernetes has reported every change up to `moment` and, if `needs_replies`, every request sent
-    /// before it has ended. A state that cannot be read is not waited for.
+    /// Whether Kubernetes has reported every change up to `moment` and, if `needs_replies`, every request
+    /// sent before it has ended. A state that cannot be read is not waited for.
     pub fn is_up_to_date(&self, target: &Target, moment: Moment, needs_replies: bool) -> bool {
         let state = &target.workload_state;
         (self.complete_until >= moment || !needs_replies)
@@ -396,13 +416,13 @@ impl TargetRun {
     }
 
     pub fn evaluate(&self, evidence: &Evidence<'_>) -> Evaluation {
-        self.with_repair(self.evaluator.evaluate(evidence), evidence)
+        self.with_own_findings(self.evaluator.evaluate(evidence), evidence)
     }
 
-    fn with_repair(&self, mut evaluation: Evaluation, evidence: &Evidence<'_>) -> Evaluation {
+    /// Adds the findings that come from the run's own state, which no check sees.
+    fn with_own_findings(&self, mut evaluation: Evaluation, evidence: &Evidence<'_>) -> Evaluation {
         evaluation.findings.splice(..0, self.repair.as_ref().and_then(|repair| repair.finding(evidence)));
-        let unseen = "the step deleted it and created it again, and nothing shows that it served in between";
-        evaluation.findings.extend(self.is_recreated.then(|| Severity::Inconclusive.because(unseen)));
+        evaluation.findings.extend(self.is_recreated.then(|| Severity::Inconclusive.because(RECREATED)));
         evaluation
     }
 
@@ -431,4 +451,12 @@ impl TargetRun {
         now >= failed_at + most
             || (now >= failed_at + LEAST_AFTER_FAILURE && !may_err_again && self.state.timeline.is_calm(now))
     }
+}
+
+/// Whether the URLs differ only in where the router is reached.
+fn is_same_request(old: &TargetUrl, new: &TargetUrl) -> bool {
+    // For a route that names no host, the router's address is sent as the host.
+    let names_no_host = |url: &TargetUrl| url.server_name() == url.dial;
+    let is_same_host = old.host == new.host || (names_no_host(old) && names_no_host(new));
+    is_same_host && old.tls == new.tls && old.path == new.path
 }

@@ -9,6 +9,7 @@ mod own_traffic;
 mod release_end;
 mod rollback;
 mod rollout;
+mod scripted_set;
 mod service;
 mod sets;
 mod steps;

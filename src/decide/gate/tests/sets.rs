@@ -2,130 +2,38 @@
 
 use std::sync::Arc;
 
+pub use super::scripted_set::{Life, NEVER, release};
+use super::scripted_set::{Outage, release_as, release_with};
 use super::*;
 use crate::decide::observer::Observer;
 use crate::model::failure::Kind;
-use crate::model::label::UNLABELLED;
-use crate::model::plan::{Plan, TargetId, TargetSpec, Terms, Workload, WorkloadKind};
-use crate::model::replica::{Replica, Role};
-use crate::model::rollout::{Obstacle, WorkloadStatus};
+use crate::model::plan::TargetSpec;
+use crate::model::time::Moment;
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
-use crate::model::workload_state::ClusterEvent;
 
-/// What happens to a workload's only pod.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Life {
-    Idle,
-    /// A new revision at 5 s, whose pod takes over at 8 s.
-    Upgraded,
-    /// Like `Upgraded`, but the new pod crashes at 19 s.
-    Crashing,
-    /// The pod is never ready.
-    Stuck,
-    /// Like `Stuck`, until the workload is upgraded.
-    Repaired,
-    /// The workload is created at 5 s, and ready at 8 s.
-    Installed,
-    /// The workload is deleted at 5.5 s.
-    Deleted,
-    /// The pod is evicted at 5 s, and replaced at 20 s.
-    Evicted,
-    /// The route moves to another port at 5.5 s.
-    Moved,
-}
+const ALWAYS: Outage = Some((0.0, f64::MAX));
 
-/// The interval in which requests fail. `None` for a workload that is not probed.
-type Outage = Option<(f64, f64)>;
+/// A change to a target's original spec, and the time in seconds at which it is made.
+type SpecChange = (f64, fn(&mut TargetSpec));
 
-pub const NEVER: Outage = Some((0.0, 0.0));
-
-fn events(life: Life, time: f64) -> (Vec<Replica>, WorkloadStatus) {
-    let pod = |revision: &str, name: &str, ready| Replica {
-        name: format!("{revision}{name}").into(),
-        revision: Some(revision.into()),
-        role: Some(Role::New),
-        is_of_workload: true,
-        ready,
-        ..Replica::default()
-    };
-    let unavailable = Some(Obstacle::Unavailable { available: 0, wanted: 1 });
-    let (revision, obstacle, pods) = match (life, time) {
-        (Life::Stuck, _) | (Life::Repaired, ..5.0) => ("1", unavailable, vec![pod("1", "a", false)]),
-        (Life::Idle | Life::Deleted | Life::Moved, _) | (_, ..5.0) => ("1", None, vec![pod("1", "a", true)]),
-        (Life::Evicted, ..20.0) => ("1", unavailable, vec![pod("1", "b", false)]),
-        (Life::Evicted, _) => ("1", None, vec![pod("1", "b", true)]),
-        (Life::Installed | Life::Repaired, ..8.0) => ("2", unavailable, vec![pod("2", "a", false)]),
-        (_, ..8.0) => ("2", Some(Obstacle::OldPods), vec![pod("1", "a", true), pod("2", "a", false)]),
-        (Life::Crashing, 19.0..) => ("2", None, vec![Replica { exits: 1, ..pod("2", "a", true) }]),
-        _ => ("2", None, vec![pod("2", "a", true)]),
-    };
-    (pods, WorkloadStatus { revision: Some(revision.to_owned()), obstacle, ..WorkloadStatus::default() })
-}
-
-fn member(template: &TargetSpec, name: &str, outage: Outage) -> Arc<TargetSpec> {
-    let mut spec = template.clone();
-    spec.cluster.pods.as_mut().unwrap().workload =
-        Some(Workload { kind: WorkloadKind::Deployment, name: name.into() });
-    (spec.id, spec.load.idle_rate) = (TargetId::new(&spec.cluster, None), Some(2.0));
-    let unprobed = outage.is_none().then(|| "it has no Service".to_owned());
-    spec.terms = Terms {
-        unprobed,
-        is_in_set: true,
-        deploys_anyway: true,
-        is_one_of_several: true,
-        ..Terms::default()
-    };
-    Arc::new(spec)
-}
-
-pub fn release(step: &str, workloads: &[(&str, Life, Outage)]) -> Report {
-    release_as(step, workloads, |_| {})
-}
-
-fn release_as(step: &str, workloads: &[(&str, Life, Outage)], change: impl Fn(&mut Plan)) -> Report {
-    let mut plan = plan(&format!(
-        "{{clusters: {{a: 1}}, service: web, label: none, steps: [{{duration: 5s, settle: 1m, {step}}}]}}"
-    ));
-    let specs: Vec<_> =
-        workloads.iter().map(|&(name, _, outage)| member(&plan.targets[0], name, outage)).collect();
-    let backend = |outage: Outage| {
-        let (from, until) = outage.unwrap_or_default();
-        Box::new(move |time, _| {
-            if (from..until).contains(&time) { Served::failed(Kind::Status) } else { Served::by(UNLABELLED) }
-        })
-    };
-    let at_first = || specs.iter().zip(workloads).filter(|(_, (_, life, _))| *life != Life::Installed);
-    (plan.targets, plan.has_set) = (at_first().map(|(spec, _)| spec.clone()).collect(), true);
-    change(&mut plan);
-    let mut installed = Vec::new();
-    World::new(&plan, at_first().map(|(_, own)| backend(own.2) as _).collect(), 1).play_with(
-        &plan,
-        |world, gate| {
-            let (now, time) = (world.now, world.now.as_secs());
-            for (spec, &(name, life, outage)) in specs.iter().zip(workloads) {
-                if life == Life::Installed && time >= 5.0 && !installed.contains(&name) {
-                    installed.push(name);
-                    world.add(gate, spec, backend(outage));
-                } else if life == Life::Deleted && time >= 5.5 {
-                    gate.remove_target(&spec.id, now);
-                } else if life == Life::Moved && time >= 5.5 && !installed.contains(&name) {
-                    installed.push(name);
-                    let mut moved = TargetSpec::clone(spec);
-                    moved.cluster.url.port += 1;
-                    gate.on_cluster_event(&spec.id, ClusterEvent::Diverted(Some("no rule".to_owned())), now);
-                    gate.replace_target(Arc::new(moved), now);
-                }
-                let (pods, status) = events(life, time);
-                let all = [
-                    ClusterEvent::Pods(pods),
-                    ClusterEvent::Confirmed(now),
-                    ClusterEvent::Workload(status, now),
-                ];
-                all.into_iter().for_each(|event| gate.on_cluster_event(&spec.id, event, now));
+/// Replaces the first workload's spec at each of `changes`.
+fn release_replacing(workloads: &[(&str, Life, Outage)], changes: &[SpecChange]) -> Report {
+    release_with(
+        "run: 2 0",
+        workloads,
+        |_| {},
+        |gate, specs, now| {
+            for (_, change) in changes.iter().filter(|(at, _)| now == Moment::from_secs(*at)) {
+                let mut spec = TargetSpec::clone(&specs[0]);
+                change(&mut spec);
+                gate.replace_target(Arc::new(spec), now);
             }
-            gate.on_selection(Vec::new(), now);
         },
     )
+}
+
+fn left_out(report: &Report) -> Vec<&str> {
+    report.steps[0].left_out.iter().map(|own| own.workload.as_str()).collect()
 }
 
 #[track_caller]
@@ -178,6 +86,23 @@ fn a_first_install_is_judged_from_when_it_is_up() {
 }
 
 #[test]
+fn a_typed_workload_in_a_member_that_joins_is_judged_from_when_it_is_up() {
+    for (outage, code) in [((0.0, 11.0), 0), ((15.0, 15.5), 1)] {
+        let workloads = [("docs", Life::Idle, NEVER), ("web", Life::Joined, Some(outage))];
+        assert_exits(&release("run: 2 0", &workloads), code);
+    }
+}
+
+#[test]
+fn a_new_worker_must_stay_up_while_the_command_is_still_running() {
+    for (life, code) in [(Life::InstalledAndCrashing, 1), (Life::Installed, 0)] {
+        let report = release("run: 40 0", &[("docs", Life::Idle, NEVER), ("worker", life, None)]);
+        assert_exits(&report, code);
+        assert_eq!(report.steps[0].clusters[1].rollout.as_ref().unwrap().restarts, u64::from(code));
+    }
+}
+
+#[test]
 fn a_broken_workload_is_judged_if_the_command_changes_it_and_else_left_out_by_name() {
     let workloads = [
         ("web", Life::Upgraded, Some((0.0, 9.0))),
@@ -188,8 +113,72 @@ fn a_broken_workload_is_judged_if_the_command_changes_it_and_else_left_out_by_na
     let report = release("run: 2 0, fail_fast: true", &workloads);
     assert_exits(&report, 0);
     assert_verdicts(&report, &[("web", Pass), ("worker", Pass)]);
-    let left_out: Vec<_> = report.steps[0].left_out.iter().map(|own| own.workload.as_str()).collect();
-    assert_eq!(left_out, ["deployment/old", "deployment/stuck"]);
+    assert_eq!(left_out(&report), ["deployment/old", "deployment/stuck"]);
+}
+
+#[test]
+fn a_broken_workload_stays_left_out_when_only_its_routers_address_changes() {
+    let gains_one: SpecChange = (5.5, |spec| spec.cluster.url.other_dials.push("192.0.2.2".to_owned()));
+    let loses_all: SpecChange = (5.0, |spec| {
+        spec.terms.unprobed = Some("it has no published address".to_owned());
+        spec.cluster.url.host = "unprobed.invalid".parse().unwrap();
+    });
+    let before_the_command: SpecChange = (2.0, gains_one.1);
+    let workloads = [("old", Life::Stuck, ALWAYS), ("web", Life::Upgraded, NEVER)];
+    for changes in [vec![gains_one], vec![loses_all, gains_one], vec![before_the_command]] {
+        let report = release_replacing(&workloads, &changes);
+        assert_exits(&report, 0);
+        assert_eq!(left_out(&report), ["deployment/old"]);
+    }
+    let new_path: SpecChange = (5.5, |spec| spec.cluster.url.path = "/new".parse().unwrap());
+    assert_exits(&release_replacing(&workloads, &[new_path]), 1);
+}
+
+#[test]
+fn a_broken_workload_whose_route_names_no_host_stays_left_out_at_another_address() {
+    fn dial(spec: &mut TargetSpec, address: &str) {
+        (spec.cluster.url.dial, spec.cluster.url.host) = (address.to_owned(), address.parse().unwrap());
+    }
+    let report = release_with(
+        "run: 2 0",
+        &[("old", Life::Stuck, ALWAYS), ("web", Life::Upgraded, NEVER)],
+        |plan| dial(plan.first_target_mut(), "192.0.2.1"),
+        |gate, specs, now| {
+            if now == Moment::from_secs(5.5) {
+                let mut spec = TargetSpec::clone(&specs[0]);
+                dial(&mut spec, "192.0.2.2");
+                gate.replace_target(Arc::new(spec), now);
+            }
+        },
+    );
+    assert_exits(&report, 0);
+    assert_eq!(left_out(&report), ["deployment/old"]);
+}
+
+#[test]
+fn a_step_does_not_pass_on_a_listing_that_is_older_than_its_verdicts() {
+    // The listing stops at 7 s, after the command has ended.
+    let listed_again_at = |again: f64, outage: Outage| {
+        release_with(
+            "run: 2 0, timeout: 90s",
+            &[("web", Life::Upgraded, outage)],
+            |_| {},
+            |gate, _, now| {
+                if (7.0..again).contains(&now.as_secs()) {
+                    gate.on_selection(Vec::new(), Moment::from_secs(7.0));
+                }
+            },
+        )
+    };
+    let stale = listed_again_at(f64::MAX, NEVER);
+    assert_exits(&stale, 3);
+    assert!(stale.steps[0].reasons[0].contains("could no longer be listed"));
+    let late = listed_again_at(30.0, NEVER);
+    assert_exits(&late, 0);
+    assert!((30.0..31.0).contains(&seconds(&late)), "{}", seconds(&late));
+    let failed = listed_again_at(f64::MAX, Some((7.5, 8.0)));
+    assert_exits(&failed, 1);
+    assert!(seconds(&failed) < 80.0, "a failure does not wait for --timeout: {}", seconds(&failed));
 }
 
 #[test]
@@ -205,6 +194,25 @@ fn a_workload_that_the_command_removes_is_said_to_be_gone() {
         release("run: 2 0", &[("web", Life::Idle, NEVER), ("old", Life::Deleted, Some((4.5, f64::MAX)))]);
     assert_exits(&report, 0);
     assert!(report.steps[0].left_out[0].reason.contains("gone"));
+}
+
+#[test]
+fn a_workload_that_is_deleted_and_created_again_passes_only_if_it_was_not_serving() {
+    for (outage, code) in [(Some((5.2, 9.0)), 3), (Some((0.0, 9.0)), 0), (None, 0)] {
+        let report = release("run: 2 0", &[("web", Life::Recreated, outage)]);
+        assert_exits(&report, code);
+        assert_eq!(last(&report).reasons.join("\n").contains("created it again"), code == 3);
+        assert_eq!(left_out(&report), [""; 0], "it is not gone");
+    }
+}
+
+#[test]
+fn a_route_that_moves_does_not_excuse_the_errors_of_the_rollout() {
+    // `--grace` ends at 10.5 s if it counts from the move, and at 13 s if from the rollout's end.
+    let moves: SpecChange = (5.5, |spec| spec.cluster.url.path = "/new".parse().unwrap());
+    for (outage, code) in [((11.0, 12.5), 1), ((5.6, 8.0), 0)] {
+        assert_exits(&release_replacing(&[("web", Life::Upgraded, Some(outage))], &[moves]), code);
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Targets that are added and removed in mid-step.
 
+use std::time::Duration;
+
 use super::*;
 use crate::decide::observer::Observer;
 use crate::model::failure::Kind;
-use crate::model::plan::Plan;
+use crate::model::plan::{Kubernetes, Plan, PodVersion};
 use crate::model::verdict::Verdict::{self, Fail, Pass};
 
 type Script = fn(f64, f64) -> Served;
@@ -33,6 +35,27 @@ fn a_target_that_joins_is_judged_for_the_whole_duration() {
         assert_eq!(verdicts(&report), [("b", Pass), ("a", verdict)]);
         assert!(seconds(&report) >= 21.0);
     }
+}
+
+#[test]
+fn with_karmada_half_of_the_alpha_for_false_failures_is_kept_for_members_that_join() {
+    let fail_alpha = |karmada: Option<&str>| {
+        let mut plan = plan("{clusters: {a: 1}, steps: [{name: a, expect: v1}]}");
+        plan.first_target_mut().cluster.kubernetes = Some(Kubernetes {
+            kubeconfigs: Vec::new(),
+            karmada: karmada.map(str::to_owned),
+            version: PodVersion::Replies,
+            grace: Duration::ZERO,
+        });
+        let mut alpha: Option<f64> = None;
+        let report = World::new(&plan, vec![Box::new(GOOD)], 1).play_with(&plan, |_, gate| {
+            let tracker = &gate.step_run.runs[&plan.targets[0].id].state.splits[0];
+            alpha = alpha.or(tracker.test().map(|test| test.criteria.fail_alpha()));
+        });
+        assert_exits(&report, 0);
+        alpha.unwrap()
+    };
+    assert_eq!(fail_alpha(Some("control-plane")), fail_alpha(None) / 2.0);
 }
 
 /// Removes the last `count` clusters at `second`. The last cluster fails from 8 s on.
