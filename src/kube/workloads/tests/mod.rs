@@ -6,6 +6,7 @@ mod objects;
 mod script;
 mod scripted_argo;
 mod scripted_flagger;
+mod scripted_worker;
 
 use serde_json::{Value, from_value};
 

@@ -1,16 +1,20 @@
 //! Plays a controller's sequence of objects through `resolve` and the gate, on a simulated clock.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::with;
-use crate::config::{self, Steps};
+use crate::config::{self, Scenario, Selection, Steps};
 use crate::decide::monitor::{Hook, Monitor};
+use crate::decide::observer::Observer;
 use crate::kube::cache::Snapshot;
-use crate::kube::resolve::tests::{planned, tracker};
+use crate::kube::resolve::tests::{planned, settings, tracker};
+use crate::kube::{Coverage, Selected, listing};
 use crate::model::plan::{Command, Plan};
 use crate::model::time::{Epoch, Moment};
+use crate::model::workload_state::ClusterEvent;
 use crate::report::{Cluster, Report};
 use crate::simulation::{Served, World};
 
@@ -69,8 +73,26 @@ pub fn ingress(service: &str, annotations: Value) -> Value {
 
 /// `check FLAGS -- COMMAND`, where the command takes a second.
 pub fn release(flags: &str, scenes: &[Scene]) -> Report {
-    let plan = plan(flags, scenes, Some(Command::Arguments(vec!["1".into(), "0".into()])));
+    let plan = plan(flags, scenes, Some(one_second_command()));
     in_world(&plan, scenes, |world| world.play(&plan))
+}
+
+/// Like [`release`], for one workload that is only followed. The command starts at 4 s.
+pub fn release_unprobed(flags: &str, scenes: &[Scene]) -> Report {
+    let selection = Arc::new(Selection::read(&settings(flags), &Scenario::default()).unwrap().unwrap());
+    let clusters = [selection.lookup.of_context("prod")];
+    let listed = listing(&Snapshot::of(scenes[0].objects.clone()), "shop", &selection, &clusters[0]).unwrap();
+    let Selected { member, coverage, .. } = &listed.workloads[0];
+    let Coverage::Followed { why, .. } = &coverage.as_ref().unwrap()[0] else { panic!("{member} is probed") };
+    let (mut plan, mut compiler) =
+        config::compile_selection(&selection, Steps::One(Some(one_second_command())), &clusters).unwrap();
+    plan.targets = vec![Arc::new(compiler.followed(&clusters[0], member, 0, why).unwrap())];
+    let api = api(&plan, scenes);
+    World::new(&plan, Vec::new(), 1).play_with(&plan, |world, gate| {
+        let now = world.now;
+        api(now).into_iter().for_each(|event| gate.on_cluster_event(&plan.targets[0].id, event, now));
+        gate.on_selection(Vec::new(), now);
+    })
 }
 
 /// `check FLAGS`
@@ -113,21 +135,34 @@ fn plan(flags: &str, scenes: &[Scene], command: Option<Command>) -> Plan {
     planned(&snapshot, &format!("{flags} {QUICKLY}"), Steps::One(command)).unwrap().0
 }
 
-/// The cluster is read each second. Replies state their version, and name no pod.
-fn in_world<T>(plan: &Plan, scenes: &[Scene], play: impl FnOnce(&mut World<'_>) -> T) -> T {
-    let scene_at = |second: u64| scenes.iter().rfind(|scene| scene.at <= second).unwrap();
+fn one_second_command() -> Command {
+    Command::Arguments(vec!["1".into(), "0".into()])
+}
+
+fn scene_at(scenes: &[Scene], second: u64) -> &Scene {
+    scenes.iter().rfind(|scene| scene.at <= second).unwrap()
+}
+
+/// The events of the plan's only target. The cluster is read each second.
+fn api(plan: &Plan, scenes: &[Scene]) -> impl Fn(Moment) -> Vec<ClusterEvent> {
     let (tracker, read_in) = (RefCell::new(tracker(plan)), Cell::new(None));
-    let api = |now: Moment| {
+    move |now: Moment| {
         let second = now.elapsed().as_secs();
         if read_in.replace(Some(second)) == Some(second) {
             return Vec::new();
         }
-        let snapshot = Snapshot::of(scene_at(second).objects.clone());
+        let snapshot = Snapshot::of(scene_at(scenes, second).objects.clone());
         snapshot.confirm(now);
         tracker.borrow_mut().update(&snapshot)
+    }
+}
+
+/// Replies state their version, and name no pod.
+fn in_world<T>(plan: &Plan, scenes: &[Scene], play: impl FnOnce(&mut World<'_>) -> T) -> T {
+    let api = api(plan, scenes);
+    let serve = |time: f64, random: f64| {
+        Served::by(if random < scene_at(scenes, time as u64).share { "v2" } else { "v1" })
     };
-    let serve =
-        |time: f64, random: f64| Served::by(if random < scene_at(time as u64).share { "v2" } else { "v1" });
     let mut world = World::new(plan, vec![Box::new(serve)], 1);
     world.api = Some(&api);
     play(&mut world)

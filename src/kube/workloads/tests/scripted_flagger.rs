@@ -58,8 +58,7 @@ fn until_the_last_weight() -> Vec<Scene> {
     ]
 }
 
-#[test]
-fn a_release_is_followed_from_before_flagger_notices_it_until_the_canary_has_gone() {
+fn promoted() -> Vec<Scene> {
     let mut scenes = until_the_last_weight();
     let promoting = || canary("Promoting", 120, json!({"canaryWeight": 50}));
     scenes.extend([
@@ -70,11 +69,28 @@ fn a_release_is_followed_from_before_flagger_notices_it_until_the_canary_has_gon
         scene(180, canary("Succeeded", 180, json!({})), 0, ["v2", "v2x"]),
         scene(185, canary("Succeeded", 180, json!({})), 0, ["v2", ""]),
     ]);
-    let report = release("-w deploy/web --settle 20s --timeout 10s", &scenes);
+    scenes
+}
+
+#[test]
+fn a_release_is_followed_from_before_flagger_notices_it_until_the_canary_has_gone() {
+    let report = release("-w deploy/web --settle 20s --timeout 10s", &promoted());
     let cluster = assert_ends(&report, 0, "");
     assert_eq!((cluster.rollout.as_ref().unwrap().state, seconds(&report)), (RolloutState::Complete, 190));
     let shifts: Vec<_> = cluster.shifts.iter().map(|shift| (shift.expected["v2"], shift.verdict)).collect();
     assert_eq!(shifts[..2], [(0.2, Verdict::Pass), (0.5, Verdict::Pass)]);
+}
+
+#[test]
+fn a_weight_that_takes_no_effect_fails_though_flagger_promotes_the_release() {
+    // Traffic stays at the weight before, when Flagger sets 20% and when it sets 50%.
+    for (at, share) in [(60, 0.0), (90, 0.2)] {
+        let mut scenes = promoted();
+        scenes.iter_mut().find(|scene| scene.at == at).unwrap().share = share;
+        let report = release("-w deploy/web --max-convergence 10s", &scenes);
+        assert_ends(&report, 1, "follow the weights of");
+        assert!((at + 10..at + 30).contains(&seconds(&report)), "{}", seconds(&report));
+    }
 }
 
 #[test]
