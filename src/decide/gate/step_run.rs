@@ -7,13 +7,11 @@ use super::baseline::Baseline;
 use super::command_run::{CommandRun, Exit};
 use super::events::{self, StepClock};
 use super::repair::Repair;
-use super::set::Set;
+use super::set::{Removed, Set};
 use super::target_run::TargetRun;
 use crate::decide::evidence::{Target, Targets};
 use crate::decide::finding::{Finding, Severity};
 use crate::decide::shares::criteria::{Confidence, SplitCriteria};
-use crate::decide::shares::source::SplitSource;
-use crate::decide::shares::tracker::SplitTracker;
 use crate::decide::summary;
 use crate::model::plan::{ByTarget, Command, LeftOut, Plan, Step, TargetId, TargetSpec};
 use crate::model::time::{Epoch, Moment};
@@ -53,8 +51,6 @@ pub struct StepRun {
     pub runs: ByTarget<TargetRun>,
     /// The reports and events of the targets that were removed during the step.
     removed: Vec<(report::Cluster, Vec<Event>)>,
-    /// The targets of a set that had answered well when the step removed them.
-    gone: Vec<TargetId>,
     command: Option<CommandRun>,
     pub warnings: Vec<String>,
     /// The problem in the settings that keeps the command from being run, though traffic is good.
@@ -73,7 +69,6 @@ impl StepRun {
             clock: StepClock { epoch, start: now },
             runs: ByTarget::new(),
             removed: Vec::new(),
-            gone: Vec::new(),
             command: step.command.as_ref().map(CommandRun::new),
             warnings: Vec::new(),
             gap: None,
@@ -85,7 +80,8 @@ impl StepRun {
         };
         let may_gain_targets = step_run.set.is_some() || targets.values().any(is_placed);
         let shares = if may_gain_targets { 2 } else { 1 };
-        let tests = shares * targets.values().map(|target| step_run.sources(target).len()).sum::<usize>();
+        let tests = shares
+            * targets.values().map(|target| TargetRun::split_sources(target, step).len()).sum::<usize>();
         let runs = targets
             .iter()
             .map(|(id, target)| (id.clone(), step_run.new_run(target, (shares * targets.len(), tests), now)));
@@ -96,18 +92,19 @@ impl StepRun {
     /// Adds a target in mid-step. It joins the step at its current stage.
     pub fn add(&mut self, target: &Target, now: Moment) {
         let mut run = self.late_run(target, now);
-        if (target.spec.terms.deploys_anyway || self.set.is_some())
-            && (self.step.command.is_none() || run.state.period.command_started.is_some())
-        {
+        // A workload that a listing adds may still be starting, even a typed one in a new Karmada member.
+        let may_be_starting = self.set.is_some() || target.spec.terms.deploys_anyway;
+        if may_be_starting && !self.is_before_command() {
             (run.repair, run.is_new) = (Some(Repair::of_a_new_target()), true);
         }
-        run.is_recreated = self.gone.contains(&target.spec.id);
+        let removed = self.set.as_mut().and_then(|set| set.removed.shift_remove(&target.spec.id));
+        run.is_recreated = removed.is_some_and(|removed| removed.was_healthy);
         self.runs.insert(target.spec.id.clone(), run);
     }
 
     pub fn replace(&mut self, target: &Target, is_another_way: bool, now: Moment) {
         let fresh = self.late_run(target, now);
-        self.runs[&target.spec.id].take_new_spec(fresh, is_another_way);
+        self.runs[&target.spec.id].take_new_spec(target, fresh, is_another_way);
     }
 
     /// Alpha spending for false failures: a set's initial targets share half of alpha, and the `n`th target
@@ -115,24 +112,14 @@ impl StepRun {
     fn late_run(&mut self, target: &Target, now: Moment) -> TargetRun {
         self.added += 1;
         let parts = (2 * self.added * (self.added + 1)).max(self.runs.len());
-        self.new_run(target, (parts, parts * self.sources(target).len()), now)
+        self.new_run(target, (parts, parts * TargetRun::split_sources(target, &self.step).len()), now)
     }
 
-    fn sources(&self, target: &Target) -> Vec<SplitSource> {
-        SplitSource::all(&target.spec, target.spec.split_in(&self.step))
-    }
-
-    /// The alpha for false failures is divided by `targets` for limits, and by `tests` for splits.
-    fn new_run(&self, target: &Target, (targets, tests): (usize, usize), now: Moment) -> TargetRun {
-        let confidence = Confidence::new(&self.step.criteria, tests);
-        let splits =
-            self.sources(target).into_iter().map(|source| SplitTracker::new(source, confidence, now));
-        let mut run =
-            TargetRun::new(target, targets, self.step.clone(), splits.collect(), self.clock.epoch, now);
-        if target.workload_state.pods.is_some() {
-            run.begin_stretch(&target.workload_state, now);
-        }
+    /// `alpha_parts` is as for [`TargetRun::in_step`].
+    fn new_run(&self, target: &Target, alpha_parts: (usize, usize), now: Moment) -> TargetRun {
+        let mut run = TargetRun::in_step(target, &self.step, alpha_parts, self.clock.epoch, now);
         run.state.period.command_started = self.command.as_ref().and_then(|command| command.started_at);
+        run.may_be_found_broken = target.spec.terms.deploys_anyway && self.is_before_command();
         match &self.command {
             Some(command) if command.ended.is_none() => {}
             Some(command) if command.has_failed() => run.abandon(now),
@@ -144,6 +131,16 @@ impl StepRun {
     /// The runs that get a verdict, which excludes the workloads that are left out.
     pub fn judged<'a>(&'a self, targets: &'a Targets) -> impl Iterator<Item = &'a TargetRun> + Clone {
         self.runs.iter().filter(|(id, run)| run.why_left_out(&targets[*id]).is_none()).map(|(_, run)| run)
+    }
+
+    /// Whether the step's end must wait for the workloads to be listed as of `decided_at`. A step that may
+    /// still pass waits up to `--timeout`.
+    pub fn awaits_a_listing(&self, decided_at: Moment, now: Moment) -> bool {
+        let may_pass = !self.has_command_failed()
+            && !self.runs.values().any(TargetRun::has_failed)
+            && self.removed.iter().all(|(cluster, _)| cluster.verdict == Verdict::Pass);
+        let timeout = if may_pass { self.step.timeout } else { Duration::ZERO };
+        self.set.as_ref().is_some_and(|set| set.awaits_a_listing(decided_at, timeout, now))
     }
 
     /// Why the set as a whole does not pass, whatever its workloads do.
@@ -171,9 +168,10 @@ impl StepRun {
             .as_mut()
             .filter(|_| targets[id].spec.terms.is_in_set && !has_failed_before_its_removal(&run, now))
         {
-            let was_sound = run.repair.is_none() && run.state.tally.replies() > 0;
-            self.gone.extend(was_sound.then(|| id.clone()));
-            return set.removed.push(left_out(&targets[id], "it is gone: the step removed it".to_owned()));
+            let left_out = left_out(&targets[id], "it is gone: the step removed it".to_owned());
+            set.removed
+                .insert(id.clone(), Removed { left_out, was_healthy: run.has_been_healthy(&targets[id]) });
+            return;
         }
         let evidence = run.evidence(targets, now);
         let mut evaluation = run.evaluate(&evidence);
@@ -227,7 +225,7 @@ impl StepRun {
             if self.step.index == 0 && targets[id].spec.terms.deploys_anyway {
                 run.repair = Repair::if_needed(&run.evidence(targets, now));
             }
-            run.state.period.command_started = Some(now);
+            (run.state.period.command_started, run.may_be_found_broken) = (Some(now), false);
             run.state.mix.before = has_only_traffic_to_go_by(&self.step, targets)
                 .then(|| if run.repair.is_some() { Default::default() } else { baselines[id].by_label() });
             for tracker in run.state.splits.iter_mut().filter(|_| self.step.fails_fast) {
@@ -259,6 +257,10 @@ impl StepRun {
         if let Some(command) = &mut self.command {
             command.ended = Some((now, exit));
         }
+    }
+
+    fn is_before_command(&self) -> bool {
+        self.command.as_ref().is_some_and(|command| command.started_at.is_none())
     }
 
     pub fn is_command_running(&self) -> bool {
@@ -320,8 +322,7 @@ impl StepRun {
             .runs
             .iter()
             .filter_map(|(id, run)| Some(left_out(&targets[id], run.why_left_out(&targets[id])?)));
-        let left_out =
-            self.set.iter().flat_map(|set| set.left_out.iter().chain(&set.removed)).cloned().chain(broken);
+        let left_out = self.set.iter().flat_map(Set::unjudged).cloned().chain(broken);
         report::Step {
             name: self.step.name.clone(),
             verdict: Verdict::worst(
