@@ -29,7 +29,8 @@ pub fn call(
     let mut question = question(plan, options)?;
     let names_a_workload = options.iter().any(|(key, value)| key == "workload" && !value.trim().is_empty());
     if let Some(hook) = &hook {
-        keep_targets_of(hook, names_a_workload, &mut question)?;
+        let has_several = plan.has_set || plan.targets.iter().any(|target| target.terms.is_one_of_several);
+        keep_targets_of(hook, has_several && !names_a_workload, &mut question)?;
         question.criteria.is_for_a_controller = true;
     }
     // An analysis of Argo's names its Rollout, which cannot end before it has the answer.
@@ -54,10 +55,11 @@ pub fn call(
     })
 }
 
-/// Traffic to one canary says nothing about another. Where no controller is known, the hook is the user's word.
+/// Keeps the targets of the Canary that calls. If no target has a known controller, all are kept, unless the
+/// call `is_ambiguous`: the prober has several workloads, and the call names none.
 fn keep_targets_of(
     Hook { namespace, name, .. }: &Hook,
-    names_a_workload: bool,
+    is_ambiguous: bool,
     question: &mut Question,
 ) -> Result<(), ConfigError> {
     let asking = format!("{namespace}/canary/{name}");
@@ -67,10 +69,10 @@ fn keep_targets_of(
     };
     let followed: BTreeSet<String> =
         question.targets.iter().filter_map(|(target, _)| controller(target)).collect();
-    let has_several = question.targets.iter().any(|(target, _)| target.terms.is_one_of_several);
-    if followed.is_empty() && has_several && !names_a_workload {
+    if followed.is_empty() && is_ambiguous {
         return Err(ConfigError::new(format!(
-            "no workload here is known to be that of {asking}; let this prober list canaries, or give the hook a workload"
+            "this prober does not know which workload {asking} releases; let it list canaries, or add \
+             `workload: deploy/NAME` to the hook's metadata"
         )));
     }
     if !followed.is_empty() && !followed.contains(&asking) {

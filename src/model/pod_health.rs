@@ -59,6 +59,7 @@ impl PodHealth {
         self.restarts.drain(..self.restarts.len().saturating_sub(limits::POD_CHANGES));
     }
 
+    /// Drops the restarts before `moment`.
     pub fn forget_before(&mut self, moment: Moment) {
         while self.restarts.pop_front_if(|restart| restart.at < moment).is_some() {}
     }

@@ -57,7 +57,7 @@ impl PodHistory {
         self.0.drain(..self.0.len().saturating_sub(limits::POD_CHANGES));
     }
 
-    /// The last change before then stays, as it says how many pods were ready.
+    /// Drops the changes before `moment`, except the last: it says how many pods were ready at `moment`.
     pub fn forget_before(&mut self, moment: Moment) {
         let old = self.0.partition_point(|change| change.at < moment);
         self.0.drain(..old.saturating_sub(1));

@@ -1,6 +1,7 @@
 //! What Kubernetes and its controllers say about a workload's rollout, and how that has changed.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::time::Duration;
 
 use super::pod_settings::WorkloadSettings;
@@ -15,7 +16,7 @@ const MOST_REMEMBERED: usize = 64;
 pub struct WorkloadStatus {
     /// `None` until the controller has assigned one.
     pub revision: Option<String>,
-    /// Kubernetes' own name for this very object.
+    /// The object's `metadata.uid`. Adoption by Argo or Flagger does not change it.
     pub uid: Option<String>,
     /// The images in the pod template.
     pub images: Vec<String>,
@@ -33,6 +34,36 @@ pub struct WorkloadStatus {
     /// The Karmada members that get the workload.
     pub members: Vec<String>,
     pub settings: WorkloadSettings,
+}
+
+/// A revision of one object. An object that is deleted and created again repeats its revisions.
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+pub struct RevisionId {
+    pub revision: String,
+    pub uid: Option<String>,
+}
+
+impl RevisionId {
+    /// Reads what `Display` writes.
+    pub fn parse(text: &str) -> Self {
+        let (revision, uid) =
+            text.split_once(' ').map_or((text, None), |(revision, uid)| (revision, Some(uid)));
+        Self { revision: revision.to_owned(), uid: uid.map(str::to_owned) }
+    }
+
+    /// Whether both are the same revision. An unknown UID matches any.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.revision == other.revision
+            && (self.uid.is_none() || other.uid.is_none() || self.uid == other.uid)
+    }
+}
+
+/// `REVISION UID`, or only the revision if the UID is unknown.
+impl fmt::Display for RevisionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.revision)?;
+        self.uid.iter().try_for_each(|uid| write!(f, " {uid}"))
+    }
 }
 
 /// The step that Argo or Flagger is at.
@@ -161,20 +192,14 @@ pub struct Rollout {
     step_began: Moment,
     /// The latest revisions, each with when it was first seen.
     revisions: VecDeque<(Moment, String)>,
-    /// Of the object that had the latest revision. One that replaces it counts from 1 again.
-    uid: Option<String>,
+    /// The ID of the latest revision.
+    revision_id: Option<RevisionId>,
 }
 
 impl Rollout {
     pub fn read(&mut self, status: WorkloadStatus, asked_at: Moment, now: Moment) {
         let before = self.status.take();
-        let is_new = self.latest_revision() != status.revision.as_ref() || self.uid != status.uid;
-        if let Some(revision) = status.revision.as_ref().filter(|_| is_new) {
-            self.uid.clone_from(&status.uid);
-            let since = if before.is_none() { Moment::ZERO } else { now };
-            remember(&mut self.revisions, (since, revision.clone()));
-            self.ended_at = None;
-        }
+        self.note_revision(&status, if before.is_none() { Moment::ZERO } else { now });
         if let Some(before) = before {
             self.note_changes(&before, &status, now);
         }
@@ -200,10 +225,8 @@ impl Rollout {
         self.revisions.back().map(|(_, revision)| revision)
     }
 
-    /// The latest revision, told apart from the same one of an earlier object of that name.
-    pub fn revision_id(&self) -> Option<String> {
-        let revision = self.latest_revision()?;
-        Some(self.uid.as_ref().map_or_else(|| revision.clone(), |uid| format!("{revision} {uid}")))
+    pub fn revision_id(&self) -> Option<&RevisionId> {
+        self.revision_id.as_ref()
     }
 
     pub fn revision_at(&self, moment: Moment) -> Option<&String> {
@@ -213,6 +236,21 @@ impl Rollout {
     /// The revisions that began after that moment, with their times.
     pub fn revisions_after(&self, moment: Moment) -> impl Iterator<Item = &(Moment, String)> {
         self.revisions.iter().filter(move |(since, _)| *since > moment)
+    }
+
+    fn note_revision(&mut self, status: &WorkloadStatus, since: Moment) {
+        let Some(revision) = &status.revision else { return };
+        // An object that was created from a copy has the old object's revision until its controller sees it.
+        let is_unobserved = status.obstacle == Some(Obstacle::NotObserved);
+        if self.latest_revision() == Some(revision) && (status.uid.is_none() || is_unobserved) {
+            return;
+        }
+        let id = RevisionId { revision: revision.clone(), uid: status.uid.clone() };
+        if !self.revision_id.as_ref().is_some_and(|known| known.matches(&id)) {
+            remember(&mut self.revisions, (since, revision.clone()));
+            self.ended_at = None;
+        }
+        self.revision_id = Some(id);
     }
 
     fn note_changes(&mut self, before: &WorkloadStatus, after: &WorkloadStatus, now: Moment) {
@@ -243,4 +281,37 @@ impl Rollout {
 fn remember<T>(latest: &mut VecDeque<T>, item: T) {
     latest.push_back(item);
     latest.drain(..latest.len().saturating_sub(MOST_REMEMBERED));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(revision: &str, uid: Option<&str>) -> WorkloadStatus {
+        WorkloadStatus {
+            revision: Some(revision.to_owned()),
+            uid: uid.map(str::to_owned),
+            ..WorkloadStatus::default()
+        }
+    }
+
+    /// The revisions that begin after the first reading.
+    fn new_revisions(readings: impl IntoIterator<Item = WorkloadStatus>) -> Vec<String> {
+        let (mut rollout, now) = (Rollout::default(), Moment::from_secs(1.0));
+        readings.into_iter().for_each(|status| rollout.read(status, now, now));
+        rollout.revisions_after(Moment::ZERO).map(|(_, revision)| revision.clone()).collect()
+    }
+
+    #[test]
+    fn a_revision_begins_again_only_when_a_known_uid_changes() {
+        let with_uid = |uid| status("1", uid);
+        assert!(new_revisions([None, Some("a"), None, Some("a")].map(with_uid)).is_empty());
+        assert_eq!(new_revisions([None, Some("a"), None, Some("b")].map(with_uid)), ["1"]);
+    }
+
+    #[test]
+    fn the_revision_that_a_new_object_was_copied_with_is_no_rollout() {
+        let copy = WorkloadStatus { obstacle: Some(Obstacle::NotObserved), ..status("5", Some("b")) };
+        assert_eq!(new_revisions([status("5", Some("a")), copy, status("1", Some("b"))]), ["1"]);
+    }
 }

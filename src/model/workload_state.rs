@@ -219,7 +219,12 @@ impl WorkloadState {
     }
 
     pub fn is_any_lost(&self) -> bool {
-        self.lost.is_some() || self.rollout.as_ref().is_some_and(|rollout| rollout.lost.is_some())
+        self.why_lost().is_some()
+    }
+
+    /// Why the pods or the workload cannot be read at present.
+    pub fn why_lost(&self) -> Option<&str> {
+        self.lost.as_deref().or_else(|| self.rollout.as_ref()?.lost.as_deref())
     }
 
     /// The time up to which every change of the pods or the workload has been reported.

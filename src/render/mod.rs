@@ -22,7 +22,7 @@ mod timeline;
 mod tone;
 mod workloads;
 
-pub use html::{html, overview};
+pub use html::{html, overview, record_page};
 pub use junit::junit;
 pub use markdown::markdown;
 pub use text::Text;

@@ -21,7 +21,7 @@ enum Reason {
     NotRead,
     #[error("waiting for a good reply")]
     NoReply,
-    #[error("waiting for its route")]
+    #[error("waiting for a usable route to it")]
     NoRoute,
     #[error("it has not been watched for {} yet", duration(*.0))]
     TooShort(Duration),
@@ -41,10 +41,8 @@ fn unproven(
     if target.is_probed() && !is_idle {
         return None;
     }
-    if let Some(cause) =
-        state.lost.as_ref().or(state.rollout.as_ref().and_then(|rollout| rollout.lost.as_ref()))
-    {
-        return Some(Severity::Unknown.because(Reason::Lost(cause.clone())));
+    if let Some(cause) = state.why_lost() {
+        return Some(Severity::Unknown.because(Reason::Lost(cause.to_owned())));
     }
     let is_current = period.judged_since.is_some_and(|since| state.known_until() >= since);
     // A workload added in the period may have been ready when first seen, so fall back on its rollout's end.

@@ -1,9 +1,13 @@
-//! Questions that cover more or less time than the window.
+//! Calls of controllers: which targets they are about, and how much time they cover.
 
 use super::*;
-use crate::config::tests::plan;
+use crate::config::{self, tests::plan};
 use crate::model::failure::Kind;
 use crate::model::limits;
+use crate::model::plan::{WatchedRoute, WorkloadKind};
+use crate::model::replica::{Replica, Role};
+use crate::model::rollout::{Obstacle, WorkloadStatus};
+use crate::model::route::{Backend, RouteKind, RouteName, Weights};
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
 use crate::simulation::{Served, World};
 
@@ -114,5 +118,102 @@ fn errors_that_name_no_version_are_compared_with_the_time_before_the_canary() {
             has_canary => Served::by(if has_canary && random < 0.1 { "v2" } else { "v1" }),
         };
         assert_eq!(calls("max_error_rate: 5%", script, &[(140, 0.0, None)]), [verdict]);
+    }
+}
+
+/// The question of a call with that `workload` option, from the hook of that Canary in `shop` if there is one.
+fn question(plan: &Plan, canary: Option<&str>, workload: Option<&str>) -> Result<Question, String> {
+    let hook =
+        canary.map(|name| Hook { name: name.to_owned(), namespace: "shop".to_owned(), ..Hook::default() });
+    let options = Vec::from_iter(workload.map(|name| ("workload".to_owned(), name.to_owned())));
+    config::call(plan, &options, hook, Moment::ZERO)
+        .map(|call| call.question)
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_set_that_knows_no_canary_refuses_a_hook_that_names_no_workload() {
+    let (two, empty) = (examples::set_of(&["web", "api"], ""), examples::set_of(&[], ""));
+    for set in [&two, &empty] {
+        let refusal = question(set, Some("payments"), None).unwrap_err();
+        assert!(refusal.contains("which workload shop/canary/payments releases"), "{refusal}");
+    }
+    let targets = question(&two, Some("payments"), Some("deploy/api")).unwrap().targets;
+    assert_eq!(Vec::from_iter(targets.iter().map(|(target, _)| target.name())), ["a/shop/deployment/api"]);
+}
+
+/// A set after 20 s. Controllers of that kind are analysing `web` and `api`, and only `api` has errors.
+fn two_releases(controller: RouteKind) -> (Monitor, Moment) {
+    let mut plan = examples::set_of(&["web", "api"], "");
+    for target in plan.targets.iter_mut().map(Arc::make_mut) {
+        let pods = target.cluster.pods.as_mut().unwrap();
+        let workload = pods.workload.as_mut().unwrap();
+        if controller == RouteKind::Rollout {
+            workload.kind = WorkloadKind::Rollout;
+        }
+        let [followed, controller] =
+            [RouteKind::Ingress, controller].map(|kind| RouteName { kind, name: workload.name.clone() });
+        pods.route = Some(WatchedRoute { followed, named: None, controller: Some(controller) });
+        target.id = TargetId::new(&target.cluster, None);
+    }
+    let api = |now: Moment| {
+        let pod = Replica {
+            name: "pod".into(),
+            role: Some(Role::New),
+            is_of_workload: true,
+            ready: true,
+            ..Replica::default()
+        };
+        let backend =
+            Backend { name: "service/canary".to_owned(), share: 1.0, ready: vec![pod.name.clone()] };
+        let status = WorkloadStatus {
+            revision: Some("2".to_owned()),
+            obstacle: Some(Obstacle::Waiting("it waits for an analysis".to_owned())),
+            ..WorkloadStatus::default()
+        };
+        vec![
+            ClusterEvent::Workload(status, now),
+            ClusterEvent::Weights(Weights {
+                declared_at: Moment::ZERO,
+                backends: vec![backend],
+                fault: None,
+            }),
+            ClusterEvent::Pods(vec![pod]),
+            ClusterEvent::Confirmed(now),
+        ]
+    };
+    let mut world = World::new(&plan, vec![Box::new(failing(0.0, 0.0)), Box::new(failing(15.0, 16.0))], 1);
+    world.api = Some(&api);
+    let mut monitor = Monitor::new(&plan, Epoch::default());
+    while world.now.as_secs() < 20.0 {
+        world.tick(&mut monitor);
+    }
+    (monitor, world.now)
+}
+
+#[track_caller]
+fn assert_only_answer(clusters: &[report::Cluster], name: &str, verdict: Verdict) {
+    let answers = Vec::from_iter(clusters.iter().map(|cluster| (cluster.name.as_str(), cluster.verdict)));
+    let reasons = Vec::from_iter(clusters.iter().map(|cluster| &cluster.reasons));
+    assert_eq!(answers, [(name, verdict)], "{reasons:?}");
+}
+
+#[test]
+fn one_monitor_answers_two_canaries_each_for_its_own_workload() {
+    let (monitor, now) = two_releases(RouteKind::Canary);
+    for (name, verdict) in [("web", Pass), ("api", Fail)] {
+        let clusters = monitor.answer(&question(&monitor.plan, Some(name), None).unwrap(), now);
+        assert_only_answer(&clusters, &format!("a/shop/deployment/{name}"), verdict);
+    }
+    let refusal = question(&monitor.plan, Some("cart"), None).unwrap_err();
+    assert!(refusal.contains("knows nothing of shop/canary/cart"), "{refusal}");
+}
+
+#[test]
+fn one_monitor_answers_two_argo_rollouts_each_for_its_own_workload() {
+    let (monitor, now) = two_releases(RouteKind::Rollout);
+    for (workload, verdict) in [("rollout/web", Pass), ("rollout/api", Fail)] {
+        let clusters = monitor.answer(&question(&monitor.plan, None, Some(workload)).unwrap(), now);
+        assert_only_answer(&clusters, &format!("a/shop/{workload}"), verdict);
     }
 }

@@ -109,7 +109,11 @@ fn current<'a>(
     let rollout =
         state.rollout.as_ref().filter(|rollout| state.is_wholly_known() && rollout.read_at >= asked_at);
     let rollout = rollout.ok_or("the workload has not been read since this call")?;
-    let latest = latest.filter(|summary| summary.record.revision.as_ref() == rollout.latest_revision());
+    // Until the recorder has seen a new object, `latest` may be the old object's record of the same revision.
+    let latest = latest.filter(|summary| {
+        recorder.has_seen_latest_revision(rollout)
+            && summary.record.revision.as_ref() == rollout.latest_revision()
+    });
     // A paused Deployment, for one, keeps its revision though its template has changed.
     let is_in_effect = matches!(rollout.obstacle(), None | Some(Obstacle::Unavailable { .. }));
     let is_outdated = recorder.unexplained_change.is_some()

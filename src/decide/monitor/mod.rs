@@ -4,7 +4,10 @@
 mod backlog;
 #[cfg(test)]
 mod call_tests;
+#[cfg(test)]
+pub mod examples;
 mod lookup;
+mod losses;
 #[cfg(test)]
 mod record_tests;
 mod recorder;
@@ -19,6 +22,8 @@ use std::time::Duration;
 use self::backlog::Backlogs;
 pub use self::backlog::Hook;
 pub use self::lookup::{Revision, RolloutQuestion, SeveralWorkloads, TargetFilter};
+use self::losses::Losses;
+pub use self::losses::NewLosses;
 use self::recorder::{Recorder, Rules};
 use self::window::{Totals, Window};
 use super::durations::LEAST_WATCH;
@@ -35,7 +40,8 @@ use super::shares::tracker::SplitTracker;
 use super::shifts::Shifts;
 use super::summary;
 use super::target_state::TargetState;
-use crate::model::plan::{ByTarget, Criteria, Plan, TargetId, TargetSpec};
+use crate::model::plan::{ByTarget, Criteria, LeftOut, Plan, TargetId, TargetSpec};
+use crate::model::rollout::RevisionId;
 use crate::model::split::Split;
 use crate::model::time::{Epoch, Moment};
 use crate::model::verdict::Verdict;
@@ -88,6 +94,7 @@ pub struct Monitor {
     /// The records of removed targets, until [`Self::advance`] returns them.
     ended: Vec<Report>,
     have_revisions_changed: bool,
+    losses: Losses,
     /// The time of the latest batch.
     now: Moment,
 }
@@ -109,7 +116,9 @@ impl Monitor {
             recorders: ByTarget::new(),
             rules: Rules::new(plan, epoch),
             ended: Vec::new(),
-            have_revisions_changed: false,
+            // The next process must learn that the set was empty, to find what is installed in between.
+            have_revisions_changed: plan.targets.is_empty(),
+            losses: Losses::default(),
             now: Moment::ZERO,
         };
         plan.targets.iter().for_each(|spec| monitor.add_target(spec.clone(), Moment::ZERO));
@@ -126,7 +135,8 @@ impl Monitor {
         std::mem::take(&mut self.ended)
     }
 
-    /// The running records that have failed. The others are left for the next process to find.
+    /// Ends every running record, and returns those that have failed. The revisions of the others stay
+    /// unrecorded, so that the next process makes their records.
     pub fn finish_all(&mut self, now: Moment) -> Vec<Report> {
         let cut_short = Some("rollcheck was stopped before its end");
         let mut failures = Vec::new();
@@ -137,7 +147,7 @@ impl Monitor {
                 _ => recorder.recorded_revision = recorded,
             }
         }
-        self.have_revisions_changed = true;
+        self.have_revisions_changed |= !failures.is_empty();
         failures
     }
 
@@ -150,16 +160,16 @@ impl Monitor {
         let revisions = self
             .recorders
             .iter()
-            .filter_map(|(id, own)| Some((id.to_string(), own.recorded_revision.clone()?)));
+            .filter_map(|(id, own)| Some((id.to_string(), own.recorded_revision.as_ref()?.to_string())));
         std::mem::take(&mut self.have_revisions_changed).then(|| revisions.collect())
     }
 
     /// Restores an earlier process's last [`Self::changed_revisions`].
     pub fn resume(&mut self, revisions: &BTreeMap<String, String>) {
         for (id, recorder) in &mut self.recorders {
-            // A workload that the earlier process did not have was installed since.
-            let uninstalled = (!revisions.is_empty()).then(String::new);
-            recorder.recorded_revision = revisions.get(&id.to_string()).cloned().or(uninstalled);
+            // A workload that the earlier process lacked gets the empty revision, as before a first install.
+            let stored = revisions.get(&id.to_string());
+            recorder.recorded_revision = Some(stored.map(|text| RevisionId::parse(text)).unwrap_or_default());
         }
     }
 
@@ -176,13 +186,9 @@ impl Monitor {
         self.targets.get(id)
     }
 
-    /// The reason, if some target's Kubernetes state cannot be read.
-    pub fn lost_api(&self) -> Option<String> {
-        self.targets.iter().find_map(|(id, Target { workload_state: state, .. })| {
-            let cause =
-                state.lost.as_ref().or(state.rollout.as_ref().and_then(|rollout| rollout.lost.as_ref()))?;
-            Some(format!("the state of {id} is unknown: {cause}"))
-        })
+    /// What the monitor has become unable to watch since the last call.
+    pub fn take_new_losses(&mut self) -> NewLosses {
+        self.losses.take_new(&self.targets)
     }
 
     /// A target that has been removed since the question was asked is left out.
@@ -331,6 +337,10 @@ impl Observer for Monitor {
         if let Some(episode) = self.recorders[&target.spec.id].episode() {
             episode.on_new_spec(target, is_another_way, now);
         }
+    }
+
+    fn on_selection(&mut self, left_out: Vec<LeftOut>, _known_until: Moment) {
+        self.losses.left_out = left_out;
     }
 
     fn demand(&self, id: &TargetId) -> Demand {

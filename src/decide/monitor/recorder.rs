@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::decide::evidence::{Target, Targets};
 use crate::decide::gate::{Episode, StepClock};
 use crate::model::plan::{Command, Plan, Step, TargetId};
-use crate::model::rollout::{Obstacle, Rollout};
+use crate::model::rollout::{Obstacle, RevisionId, Rollout};
 use crate::model::time::{Epoch, Moment, Span};
 use crate::model::verdict::Verdict;
 use crate::model::workload_state::WATCH_DELAY;
@@ -22,8 +22,8 @@ const SLOT: Duration = Duration::from_secs(1);
 const TIME_TO_TELL: Duration = Duration::from_secs(5);
 /// With `Recreate`, the new revision comes only when the old pods have gone.
 const LONGEST_WAIT_FOR_A_REVISION: Duration = Duration::from_mins(1);
-/// How long beyond the window the changes of pods are kept. It covers any lead-in.
-const POD_MEMORY: Duration = Duration::from_mins(5);
+/// Pods' changes and restarts are kept this much longer than the window. It must exceed the longest lead-in.
+const EXTRA_POD_HISTORY: Duration = Duration::from_mins(5);
 /// An outage is over after this long without an error.
 const CALM: Duration = Duration::from_secs(10);
 /// A rollout counts as only partly watched if Kubernetes cannot be read for longer than this.
@@ -59,7 +59,7 @@ impl Rules {
 
 struct Running {
     record: Record,
-    revision_id: Option<String>,
+    revision_id: Option<RevisionId>,
     began: Moment,
     episode: Episode,
     /// Why the record cannot pass, whatever the traffic shows.
@@ -74,17 +74,16 @@ pub struct Recorder {
     lead_in_start: Moment,
     /// The span of the current outage. It ends after [`CALM`] with no error.
     outage: Option<Span>,
-    /// The outage as it was before the workload began to change.
-    earlier_outage: Option<Span>,
-    /// Whether a record has failed during the current outage, which means that its errors exceed any budget.
+    /// The value of `outage` when the workload began to change, so without the errors that the change causes.
+    outage_before_change: Option<Span>,
+    /// Whether the current outage is part of a failed record, or continues a failed rollout.
     is_outage_a_failure: bool,
     /// Errors before this time belong to a rollout that has already failed.
     failed_rollout_until: Moment,
-    revision: Option<String>,
-    /// See [`Rollout::revision_id`].
-    revision_id: Option<String>,
-    /// The ID of the last revision that needs no record. It survives a restart, and is empty before a first install.
-    pub recorded_revision: Option<String>,
+    /// The workload's revision at the last [`Self::advance`].
+    revision_id: Option<RevisionId>,
+    /// The last revision that needs no record. It survives a restart, and is empty before a first install.
+    pub recorded_revision: Option<RevisionId>,
     is_changing: bool,
     /// Since when the workload has been changing with no new revision. Scaling also looks like that.
     pub unexplained_change: Option<Moment>,
@@ -99,10 +98,9 @@ impl Recorder {
             lead_in: VecDeque::new(),
             lead_in_start: now,
             outage: None,
-            earlier_outage: None,
+            outage_before_change: None,
             is_outage_a_failure: false,
             failed_rollout_until: Moment::ZERO,
-            revision: None,
             revision_id: None,
             recorded_revision: None,
             is_changing: false,
@@ -117,6 +115,13 @@ impl Recorder {
 
     pub fn is_running(&self) -> bool {
         self.running.is_some()
+    }
+
+    /// Whether [`Self::advance`] has handled the workload's latest revision.
+    pub fn has_seen_latest_revision(&self, rollout: &Rollout) -> bool {
+        let is_seen =
+            |latest: &RevisionId| self.revision_id.as_ref().is_some_and(|seen| seen.matches(latest));
+        rollout.revision_id().is_none_or(is_seen)
     }
 
     /// The record in progress. A disruption has none while its errors are within the budget.
@@ -156,7 +161,7 @@ impl Recorder {
         }
         let is_changing = rollout.and_then(Rollout::obstacle).is_some_and(Obstacle::is_change);
         if self.unexplained_change.is_none() {
-            self.earlier_outage = self.outage;
+            self.outage_before_change = self.outage;
         }
         self.unexplained_change =
             self.unexplained_change.or((!self.is_changing).then_some(now)).filter(|_| is_changing);
@@ -167,11 +172,14 @@ impl Recorder {
         if self.outage.take_if(|outage| now >= outage.last + CALM).is_some() {
             self.is_outage_a_failure = false;
         }
-        if rollout.and_then(Rollout::revision_id) != self.revision_id {
+        if rollout.is_some_and(|rollout| !self.has_seen_latest_revision(rollout)) {
             return self.on_revision(targets, rules, was_blind, now);
         }
+        // The revision is the same, but its UID may have become known.
+        self.revision_id = rollout.and_then(Rollout::revision_id).cloned();
         let Some(running) = &mut self.running else {
-            let (state, oldest) = (&mut targets[&self.id].workload_state, now - rules.window - POD_MEMORY);
+            let (state, oldest) =
+                (&mut targets[&self.id].workload_state, now - rules.window - EXTRA_POD_HISTORY);
             state.history.forget_before(oldest);
             state.health.forget_before(oldest);
             self.look_for_a_disruption(&targets[&self.id], rules, now);
@@ -238,8 +246,7 @@ impl Recorder {
         now: Moment,
     ) -> Option<Report> {
         let rollout = targets[&self.id].workload_state.rollout.as_ref()?;
-        let earlier = std::mem::replace(&mut self.revision, rollout.latest_revision().cloned());
-        self.revision_id = rollout.revision_id();
+        let earlier = std::mem::replace(&mut self.revision_id, rollout.revision_id().cloned());
         let (change, is_over) = (self.unexplained_change.take(), rollout.complete_since.is_some());
         let Some(&(began, _)) = rollout.revisions_after(Moment::ZERO).last() else {
             return self.on_first_sight(targets, rules, now);
@@ -249,7 +256,7 @@ impl Recorder {
         // errors.
         let is_still_failing = |outage: Span| outage.first + TIME_TO_TELL < change && outage.last >= change;
         let is_broken = earlier.is_none()
-            || (self.is_outage_a_failure && self.earlier_outage.is_some_and(is_still_failing));
+            || (self.is_outage_a_failure && self.outage_before_change.is_some_and(is_still_failing));
         let ended = self.finish(targets, rules, Some(REPLACED), now);
         self.recorded_revision.get_or_insert_default();
         self.failed_rollout_until = Moment::ZERO;
@@ -274,7 +281,7 @@ impl Recorder {
     fn on_first_sight(&mut self, targets: &Targets, rules: &Rules, now: Moment) -> Option<Report> {
         let obstacle = targets[&self.id].workload_state.rollout.as_ref().and_then(Rollout::obstacle);
         let is_missed = match &self.recorded_revision {
-            Some(_) => self.recorded_revision != self.revision_id,
+            Some(recorded) => !self.revision_id.as_ref().is_some_and(|first| first.matches(recorded)),
             None => self.is_changing || obstacle.is_some_and(Obstacle::is_given_up),
         };
         if !is_missed {
@@ -315,7 +322,7 @@ impl Recorder {
     ) -> &mut Running {
         self.lead_in.drain(..).for_each(|(at, batch)| episode.on_batch(target, batch, now.min(at + SLOT)));
         let (started_at, mut hasher) = (rules.epoch.at(began), DefaultHasher::new());
-        (&self.id, started_at, &self.revision, kind == RecordKind::Rollout).hash(&mut hasher);
+        (&self.id, started_at, &self.revision_id, kind == RecordKind::Rollout).hash(&mut hasher);
         let status = target.workload_state.rollout.as_ref().and_then(|rollout| rollout.status.as_ref());
         let record = Record {
             id: format!("{}-{:012x}", started_at.strftime("%Y%m%d-%H%M%S"), hasher.finish() >> 16),
@@ -323,7 +330,7 @@ impl Recorder {
             cluster: self.id.cluster.to_string(),
             workload: self.id.workload.as_deref().map(str::to_owned),
             request: self.id.request.as_deref().map(str::to_owned),
-            revision: self.revision.clone(),
+            revision: self.revision_id.as_ref().map(|id| id.revision.clone()),
             images: status.map(|status| status.images.clone()).unwrap_or_default(),
             started_at,
             duration_ms: 0.0,

@@ -106,8 +106,8 @@ impl Window {
         self.measurements.drain(..self.measurements.len().saturating_sub(limits::SAMPLES_IN_A_WINDOW));
         while self.measurements.pop_front_if(|measurement| measurement.sent < oldest).is_some() {}
 
-        release_spare_room(&mut self.samples);
-        release_spare_room(&mut self.measurements);
+        shrink_if_mostly_empty(&mut self.samples);
+        shrink_if_mostly_empty(&mut self.measurements);
     }
 
     /// The total of the slices that began at or after `since`.
@@ -161,9 +161,36 @@ impl Window {
     }
 }
 
-/// A target that is idle again must not keep the memory of its full rate.
-fn release_spare_room<T>(queue: &mut VecDeque<T>) {
+/// Frees the capacity that a target needed at its full rate, once it is idle again.
+fn shrink_if_mostly_empty<T>(queue: &mut VecDeque<T>) {
     if queue.capacity() > 4 * queue.len().max(64) {
         queue.shrink_to(2 * queue.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+
+    /// Records that many samples and measurements in each second. Returns the capacities of both queues.
+    fn record(window: &mut Window, seconds: Range<u32>, per_second: usize) -> [usize; 2] {
+        for now in seconds.map(|second| Moment::from_secs(second.into())) {
+            let sample = Sample { opened: now, ended: now, labels: vec!["v1".into()] };
+            let measurement =
+                Measurement { sent: now, label: None, error: None, latency_us: 1, service_us: 1 };
+            let (samples, measurements) = (vec![sample; per_second], vec![measurement; per_second]);
+            window.record(Batch { samples, measurements, ..Batch::default() }, now, |_| {});
+        }
+        [window.samples.capacity(), window.measurements.capacity()]
+    }
+
+    #[test]
+    fn a_window_frees_its_memory_once_the_target_is_idle_again() {
+        let mut window = Window::new(Duration::from_mins(1), Moment::ZERO);
+        let (busy, idle) = (record(&mut window, 0..60, 90), record(&mut window, 60..180, 2));
+        assert!(busy.iter().all(|&capacity| capacity >= 5400), "{busy:?}");
+        assert!(idle.iter().all(|&capacity| capacity < 500), "{idle:?}");
     }
 }

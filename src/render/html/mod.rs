@@ -34,6 +34,7 @@ const MOST_EVENTS: usize = 500;
 #[template(path = "report.html")]
 struct Page<'a> {
     report: &'a Report,
+    links_to_overview: bool,
     summary: Phrase,
     grounds: Option<Phrase>,
     origin: Phrase,
@@ -60,8 +61,17 @@ struct Section {
     timeline: Table,
 }
 
-#[expect(clippy::expect_used, reason = "the template writes to a string and calls nothing that can fail")]
 pub fn html(report: &Report) -> String {
+    report_page(report, false)
+}
+
+/// The report for `/rollouts/ID.html` of `serve`, with a link to `/`.
+pub fn record_page(report: &Report) -> String {
+    report_page(report, true)
+}
+
+#[expect(clippy::expect_used, reason = "the template writes to a string and calls nothing that can fail")]
+fn report_page(report: &Report, links_to_overview: bool) -> String {
     let palette = Palette::new(report);
     let is_short = report.total(|_| 1) <= MOST_OPEN_CARDS as u64;
     let steps = report.steps.iter().map(|step| section(step, &palette, is_short));
@@ -74,6 +84,7 @@ pub fn html(report: &Report) -> String {
     });
     let page = Page {
         report,
+        links_to_overview,
         summary: notes::summary(report),
         grounds: notes::grounds(report),
         origin: notes::origin(report),

@@ -1,6 +1,6 @@
 //! The finished records. Each is in memory until it has been stored, and a slow disk delays nothing else.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
@@ -33,6 +33,8 @@ pub struct Archive {
     directory: Option<StateDir>,
     /// Held while the disk is written to. The lock is fair, so files are written in order.
     turn: Mutex<()>,
+    /// How many changes of the directory have been asked for and have not ended.
+    pending_changes: Cell<usize>,
     faults: Faults,
 }
 
@@ -43,7 +45,13 @@ impl Archive {
             bytes,
             place: Place::Disk,
         });
-        Rc::new(Self { kept: RefCell::new(kept.collect()), directory, turn: Mutex::new(()), faults })
+        Rc::new(Self {
+            kept: RefCell::new(kept.collect()),
+            directory,
+            turn: Mutex::new(()),
+            pending_changes: Cell::new(0),
+            faults,
+        })
     }
 
     /// Newest first.
@@ -87,8 +95,11 @@ impl Archive {
 
     /// Waits for the writes that have been asked for.
     pub async fn flush(&self) {
-        tokio::task::yield_now().await;
-        drop(self.turn.lock().await);
+        while self.pending_changes.get() > 0 {
+            // The runtime starts only some of the spawned tasks at each yield.
+            tokio::task::yield_now().await;
+            drop(self.turn.lock().await);
+        }
     }
 
     fn drop_the_oldest(self: &Rc<Self>) {
@@ -121,6 +132,7 @@ impl Archive {
         then: impl FnOnce(&Rc<Self>, bool) + 'static,
     ) {
         let (Some(directory), archive) = (self.directory.clone(), self.clone()) else { return };
+        self.pending_changes.update(|count| count + 1);
         spawn_local(async move {
             let _turn = archive.turn.lock().await;
             let outcome = off_thread(move || change(&directory)).await;
@@ -128,15 +140,17 @@ impl Archive {
                 archive.faults.note(Cause::StateDir, &format!("--state-dir cannot be written: {error}"));
             }
             then(&archive, outcome.is_ok());
+            archive.pending_changes.update(|count| count - 1);
         });
     }
 }
 
-/// The oldest in that place, but an outage of many targets must not push out every rollout.
-fn next_to_drop(kept: &VecDeque<Kept>, is_here: impl Fn(&Kept) -> bool) -> Option<usize> {
-    let here = || (0..kept.len()).filter(|&at| is_here(&kept[at]));
-    let disruptions = || here().filter(|&at| kept[at].summary.record.kind == RecordKind::Disruption);
-    if 2 * disruptions().count() > here().count() { disruptions().next() } else { here().next() }
+/// The index of the oldest candidate or, if most candidates are disruptions, of the oldest disruption.
+/// Otherwise one outage of many targets would evict every rollout's record.
+fn next_to_drop(kept: &VecDeque<Kept>, is_candidate: impl Fn(&Kept) -> bool) -> Option<usize> {
+    let candidates = || (0..kept.len()).filter(|&at| is_candidate(&kept[at]));
+    let disruptions = || candidates().filter(|&at| kept[at].summary.record.kind == RecordKind::Disruption);
+    if 2 * disruptions().count() > candidates().count() { disruptions().next() } else { candidates().next() }
 }
 
 async fn off_thread<T: Send + 'static>(

@@ -10,10 +10,11 @@ pub enum Cause {
     Notify,
     Events,
     Api,
+    Selection,
 }
 
 impl Cause {
-    const ALL: [Self; 4] = [Self::StateDir, Self::Notify, Self::Events, Self::Api];
+    const ALL: [Self; 5] = [Self::StateDir, Self::Notify, Self::Events, Self::Api, Self::Selection];
 
     fn name(self) -> &'static str {
         match self {
@@ -21,6 +22,7 @@ impl Cause {
             Self::Notify => "notify",
             Self::Events => "events",
             Self::Api => "api",
+            Self::Selection => "selection",
         }
     }
 }

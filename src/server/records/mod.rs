@@ -8,7 +8,7 @@ mod state_dir;
 #[cfg(test)]
 mod tests;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
@@ -19,7 +19,7 @@ use self::archive::Archive;
 use self::delivery::EventJob;
 use self::faults::{Cause, Faults};
 use self::state_dir::{Contents, Revisions, StateDir};
-use crate::decide::monitor::Monitor;
+use crate::decide::monitor::{Monitor, NewLosses};
 use crate::model::plan::{Plan, TargetId};
 use crate::model::time::Moment;
 use crate::render::metrics::{self, RolloutCounts};
@@ -30,10 +30,9 @@ pub struct Records {
     archive: Rc<Archive>,
     counts: RefCell<HashMap<TargetId, RolloutCounts>>,
     /// The revisions as last stored.
-    revisions: RefCell<Revisions>,
+    revisions: RefCell<Option<Revisions>>,
     notifier: Option<Sender<Rc<RecordSummary>>>,
     event_writer: Option<Sender<EventJob>>,
-    is_api_lost: Cell<bool>,
     faults: Faults,
     prober: String,
     log: Box<dyn Fn(&str)>,
@@ -62,7 +61,6 @@ impl Records {
             revisions: RefCell::new(revisions),
             notifier: recording.notify.clone().map(|receiver| delivery::notifier(receiver, faults.clone())),
             event_writer: recording.writes_events.then(|| delivery::event_writer(faults.clone())),
-            is_api_lost: Cell::new(false),
             faults,
             prober,
             log: Box::new(log),
@@ -71,7 +69,9 @@ impl Records {
 
     /// Tells the monitor which revisions had their records before this process began.
     pub fn resume(&self, monitor: &mut Monitor) {
-        monitor.resume(&self.revisions.borrow());
+        if let Some(revisions) = &*self.revisions.borrow() {
+            monitor.resume(revisions);
+        }
     }
 
     /// Takes the records that have ended by now.
@@ -79,22 +79,23 @@ impl Records {
         for report in monitor.advance(now) {
             self.add(report, monitor);
         }
-        let lost = monitor.lost_api();
-        if let (Some(cause), false) = (&lost, self.is_api_lost.replace(lost.is_some())) {
-            self.faults.note(Cause::Api, cause);
-        }
+        let NewLosses { api, selection } = monitor.take_new_losses();
+        api.iter().for_each(|loss| self.faults.note(Cause::Api, loss));
+        selection.iter().for_each(|loss| self.faults.note(Cause::Selection, loss));
         self.keep_revisions(monitor);
     }
 
     fn keep_revisions(&self, monitor: &mut Monitor) {
-        if let Some(revisions) = monitor.changed_revisions().filter(|new| *new != *self.revisions.borrow()) {
+        let is_new = |revisions: &Revisions| self.revisions.borrow().as_ref() != Some(revisions);
+        if let Some(revisions) = monitor.changed_revisions().filter(is_new) {
             self.counts.borrow_mut().retain(|id, _| monitor.target(id).is_some());
             self.archive.keep_revisions(revisions.clone());
-            self.revisions.replace(revisions);
+            self.revisions.replace(Some(revisions));
         }
     }
 
-    /// Stores the failures so far. The next process finds the rollouts that were cut short.
+    /// Stores the running records that have failed, and their revisions. The next process records the other
+    /// running rollouts.
     pub async fn close(&self, monitor: &RefCell<Monitor>, now: Moment) {
         let reports = monitor.borrow_mut().finish_all(now);
         for report in reports {

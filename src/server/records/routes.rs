@@ -100,7 +100,7 @@ impl RecordRoutes {
         };
         match self.read(id).await {
             Some(Ok(report)) if format == "html" => {
-                listener::response(StatusCode::OK, HTML, render::html(&report))
+                listener::response(StatusCode::OK, HTML, render::record_page(&report))
             }
             Some(Ok(report)) => listener::response(StatusCode::OK, JSON, report::json(&report)),
             Some(Err(cause)) => listener::text(

@@ -11,7 +11,7 @@ use crate::report::{self, RecordSummary};
 const REVISIONS: &str = "revisions";
 const UNFINISHED: &str = ".unfinished-";
 
-/// A revision under the name of each target.
+/// The last recorded revision of each target, as `REVISION UID`, by the target's name.
 pub type Revisions = BTreeMap<String, String>;
 
 #[derive(Clone)]
@@ -21,7 +21,8 @@ pub struct StateDir(PathBuf);
 pub struct Contents {
     /// Each record's summary and file size, oldest first.
     pub records: Vec<(RecordSummary, u64)>,
-    pub revisions: Revisions,
+    /// `None` unless an earlier process has stored them.
+    pub revisions: Option<Revisions>,
     /// A line for each file that cannot be used. Those files are left as they are.
     pub damaged: Vec<String>,
 }
@@ -78,7 +79,7 @@ impl Contents {
         if name.starts_with(UNFINISHED) {
             fs::remove_file(path)?;
         } else if name == REVISIONS {
-            self.revisions = serde_json::from_slice(&fs::read(path)?)?;
+            self.revisions = Some(serde_json::from_slice(&fs::read(path)?)?);
         } else if let Some(id) = name.strip_suffix(".json") {
             let bytes = fs::metadata(path)?.len();
             if bytes > limits::STORED_RECORD_BYTES {

@@ -122,6 +122,30 @@ fn a_deployment_is_followed_through_the_rollout_that_refers_to_it() {
 }
 
 #[test]
+fn a_rollout_has_its_own_uid_and_the_images_of_its_template() {
+    let own = with(rollout(&blue_green(), ["v1", "v2"], json!({})), json!({"metadata": {"uid": "r1"}}));
+    let status = of(own.clone()).status;
+    assert_eq!(status.uid.as_deref(), Some("r1"));
+    assert_eq!(status.images, ["shop:v2"]);
+
+    let reference = json!({"spec": {"template": null, "workloadRef": {"kind": "Deployment", "name": "app"}}});
+    let objects = [with(own, reference), deployment("app", 1, "v3", 0, 0)];
+    let status = read(WorkloadKind::Rollout, "web", objects).status;
+    assert_eq!(status.uid.as_deref(), Some("r1"));
+    assert_eq!(status.images, ["shop:v3"]);
+}
+
+#[test]
+fn a_deployment_keeps_its_uid_when_a_rollout_adopts_it() {
+    let adopting =
+        json!({"metadata": {"uid": "r1"}, "spec": {"workloadRef": {"kind": "Deployment", "name": "app"}}});
+    let adopting = with(rollout(&blue_green(), ["v1", "v1"], json!({})), adopting);
+    let release = read(WorkloadKind::Deployment, "app", [deployment("app", 1, "v1", 0, 0), adopting]);
+    assert!(release.controller.is_some());
+    assert_eq!(release.status.uid.as_deref(), Some("app"));
+}
+
+#[test]
 fn users_services_are_those_that_the_strategy_names_but_never_a_preview() {
     let services = |strategy| {
         let objects = [rollout(&strategy, ["v1", "v2"], json!({})), service("all", json!({"app": "web"}))];
