@@ -112,7 +112,12 @@ impl Burst<'_> {
     pub fn is_cut_in_flight(&self, evidence: &Evidence<'_>) -> bool {
         let Self { errors, span, sent } = self;
         let has_given_up = errors.by_kind.get(Kind::Timeout) + errors.with_status(504..=504) > 0;
-        let is_broken_off = self.is_undelivered() && !has_given_up && !self.is_from_a_new_version(evidence);
+        // The times of a page load cover several requests, so they do not show how long one was open.
+        let is_of_page_loads = self.is_mostly(errors.by_kind.get(Kind::Asset));
+        let is_broken_off = self.is_undelivered()
+            && !has_given_up
+            && !is_of_page_loads
+            && !self.is_from_a_new_version(evidence);
         // A gateway's time-out on a vanished pod also takes seconds, but is far slower than good replies.
         let is_as_slow_as_replies = self.first_wait() <= slowest_reply(evidence).mul_f64(1.25);
         let was_being_served = self.is_mostly(errors.mid_reply.total())

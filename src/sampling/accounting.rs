@@ -312,7 +312,8 @@ impl<C> Accounting<C> {
     }
 
     /// Counts the page. A broken load is an error of the page's version but of no pod, because the pod that
-    /// served the page did nothing wrong.
+    /// served the page did nothing wrong. If the asset's request reached no pod, no version is blamed
+    /// either.
     pub fn end_page_load(&mut self, page: ServedPage, broken: Option<&BrokenAsset>, now: Moment) {
         let ServedPage { slot, label, pod, sent, done, latency } = page;
         self.in_flight[slot] = None;

@@ -31,7 +31,7 @@ pub struct Errors {
     pub sent: Option<Span>,
     /// The failures that came after part of the reply had arrived.
     pub mid_reply: KindCounts,
-    /// The page loads that broke only for requests that reached no pod.
+    /// The page loads whose failed assets all got no reply, or a gateway error.
     pub undelivered_assets: u64,
 }
 

@@ -21,15 +21,39 @@ pub struct Served {
     pub blamed: Option<&'static str>,
     /// The name of a cookie that the reply sets.
     pub cookie: Option<&'static str>,
+    /// The HTTP status of a failed reply.
+    pub status: Option<u16>,
+    /// For a good reply that is a page: the address of its one script, and the status that the script gets.
+    pub asset: Option<(&'static str, u16)>,
+    /// For a good reply that is a held stream: when the stream is cut.
+    pub cut_at: Option<Moment>,
 }
 
 impl Served {
     pub fn by(label: &'static str) -> Self {
-        Self { label: Ok(label), pod: None, latency: FAST, blamed: None, cookie: None }
+        Self {
+            label: Ok(label),
+            pod: None,
+            latency: FAST,
+            blamed: None,
+            cookie: None,
+            status: None,
+            asset: None,
+            cut_at: None,
+        }
     }
 
     pub fn failed(kind: Kind) -> Self {
-        Self { label: Err(kind), pod: None, latency: FAST, blamed: None, cookie: None }
+        Self { label: Err(kind), ..Self::by("") }
+    }
+
+    pub fn bad_status(status: u16) -> Self {
+        Self { status: Some(status), ..Self::failed(Kind::Status) }
+    }
+
+    /// Makes the reply a page whose script at `address` gets `status`.
+    pub fn with_asset(self, address: &'static str, status: u16) -> Self {
+        Self { asset: Some((address, status)), ..self }
     }
 }
 

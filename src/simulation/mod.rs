@@ -62,12 +62,12 @@ impl<'a> World<'a> {
     /// Returns whether every request has ended since the probers were stopped.
     pub fn tick(&mut self, observer: &mut impl Observer) -> bool {
         self.now = self.probers.values().fold(self.now + TICK, |now, prober| prober.awake_from(now));
-        let mut is_drained = true;
+        let (mut is_drained, stage) = (true, observer.stage());
         for (id, prober) in &mut self.probers {
             let event = self.api.map(|api| api(self.now)).unwrap_or_default();
             event.into_iter().for_each(|event| observer.on_cluster_event(id, event, self.now));
             let batch = prober.run_until(self.now);
-            prober.follow(observer.demand(id));
+            prober.follow(observer.demand(id), stage);
             is_drained &= batch.complete_until == Moment::MAX;
             observer.on_batch(id, batch, self.now);
         }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{
@@ -88,6 +89,28 @@ fn each_way_to_break_an_asset_fails_with_version_skew() {
         assert_eq!(page_loads(&outcome), Some((asked(&server, "/app.js"), cluster.errors)));
         let metrics = Metrics::parse(&outcome.read("out.prom"));
         assert_eq!(metrics.sum("rollcheck_errors_total", &[("kind", "asset")]), Some(cluster.errors as f64));
+    });
+}
+
+#[test]
+fn an_asset_that_redirected_to_a_cdn_breaks_when_it_loops_leads_nowhere_or_is_gone() {
+    let faults: [(Answer, &str); 3] = [
+        (|| Reply::new(302, "").header("Location", "login?next="), "HTTP 302"),
+        (|| Reply::new(302, ""), "HTTP 302"),
+        (|| Reply::new(404, ""), "HTTP 404"),
+    ];
+    crate::harness::side_by_side(&faults, |&(broken, symptom)| {
+        let (cdn, released) = (Server::labelled("v1"), Marker::new());
+        let (elsewhere, seen) = (format!("http://{}/app.js", cdn.address), released.clone());
+        let server = Server::start(move |request| match path(request) {
+            "/" => page("<script src=app.js></script>"),
+            "/app.js" if seen.is_set() => broken(),
+            "/app.js" => Reply::new(302, "").header("Location", &elsewhere),
+            login => Reply::new(302, "").header("Location", &format!("{login}x")),
+        });
+        let outcome = release(check(&server), &server, &released, "/app.js", 1);
+        assert_eq!((outcome.cluster().error_kinds(), cdn.count()), (vec!["asset"], 0));
+        assert_mentions(&outcome.cluster().reasons[0], &["needed /app.js", symptom]);
     });
 }
 
@@ -179,6 +202,17 @@ fn the_start_of_a_page_beyond_the_limit_is_read() {
         release(check(&server).flags("--rate 10 --label none"), &server, &Marker::new(), "/a.js", 0);
     assert_mentions(&outcome.cluster().warnings.concat(), &["only the first 1,048,576 bytes"]);
     assert_eq!(asked(&server, "/b.js"), 0);
+}
+
+#[test]
+fn a_page_with_more_than_200_assets_gets_a_warning() {
+    let html: String = (0..=200).map(|number| format!("<script src=/{number}.js></script>")).collect();
+    let server = Server::start(move |request| if path(request) == "/" { page(&html) } else { script("") });
+    // A command would wait 10 s for every asset's turn, so this check has none, and is interrupted.
+    let run = check(&server).flags("--rate 10 --label none --duration 10m").start();
+    wait_until("a second page load", || asked(&server, "/20.js") > 0);
+    run.signal(Signal::TERM);
+    assert_mentions(&run.exits(143).cluster().warnings.concat(), &["more than 200 assets"]);
 }
 
 #[test]

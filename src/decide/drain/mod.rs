@@ -99,7 +99,7 @@ impl<'a> Drain<'a> {
         // length may already be long enough.
         let served = self.stops.iter().filter(|_| self.tied().next().is_none());
         let served = served.map(|stop| stop.ended_by().since(stop.at + bursts::REMOVAL_LAG)).min();
-        let is_unproven = present.sleep().is_none() && has_another_hook(self.weakest().settings(), present);
+        let is_unproven = present.sleep().is_none() && do_hooks_differ(self.weakest().settings(), present);
         let short =
             self.lag().filter(|&lag| !has_room(sleep.max(served.unwrap_or_default()), lag) && !is_unproven);
         let longer = short.map(|lag| sleep_for(lag, spells::longest_gap(&self.evidence) * 2 + slowest));
@@ -183,13 +183,14 @@ pub fn are_errors_inherited(evidence: &Evidence<'_>) -> bool {
 fn lacks_the_cure(old: &PodSettings, is_hook_broken: bool, new: &PodSettings) -> bool {
     let has_better_hook = match new.pre_stop {
         PreStop::Absent => false,
-        PreStop::Unreadable => has_another_hook(old, new),
+        // The hook's length is unknown, so any change to it may be the fix.
+        PreStop::Unreadable => do_hooks_differ(old, new),
         _ => new.hold() > old.hold() || (is_hook_broken && new.pre_stop != old.pre_stop),
     };
     has_better_hook || (new.grace > old.grace && new.hold() >= old.hold())
 }
 
-fn has_another_hook(old: &PodSettings, new: &PodSettings) -> bool {
+fn do_hooks_differ(old: &PodSettings, new: &PodSettings) -> bool {
     old.pre_stop != new.pre_stop || old.other_hook != new.other_hook
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::stops::Stop;
 use crate::decide::bursts::{self, AT_ONCE, Burst, INGRESS_LAG, NEARBY};
+use crate::decide::durations::LONGEST_SILENCE;
 use crate::decide::evidence::Evidence;
 use crate::model::failure::Kind;
 use crate::model::pod_history::Transition;
@@ -156,16 +157,19 @@ impl Spell<'_> {
             .bursts
             .iter()
             .filter(|burst| burst.is_undelivered() && !burst.is_from_a_new_version(evidence));
-        // A local port that refuses everything is a tunnel that died with its pod.
-        let cluster = &evidence.target.cluster;
-        let is_dead_tunnel = cluster.url.is_loopback()
-            && evidence.timeline.outages.is_down()
-            && bursts::ongoing(evidence).is_some_and(|last| {
-                last.sent.first <= self.sent.last && last.is_mostly(last.errors.by_kind.get(Kind::Refused))
-            });
         !has_stray
-            && !is_dead_tunnel
+            && !self.is_from_a_dead_tunnel(evidence)
             && !state.history.was_empty_during(self.sent, evidence.now)
             && 2 * fitting.map(|burst| burst.errors.total()).sum::<u64>() > self.errors()
+    }
+
+    /// Whether a local port still refuses every connection, as when `kubectl port-forward` exits with its
+    /// pod. A drain behind a node port on loopback gives refusals too, but with good replies between them.
+    fn is_from_a_dead_tunnel(&self, evidence: &Evidence<'_>) -> bool {
+        evidence.target.cluster.url.is_loopback()
+            && evidence.now.since(evidence.timeline.outages.last_good) >= LONGEST_SILENCE
+            && bursts::ongoing(evidence).is_some_and(|last| {
+                last.sent.first <= self.sent.last && last.is_mostly(last.errors.by_kind.get(Kind::Refused))
+            })
     }
 }

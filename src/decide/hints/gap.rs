@@ -12,6 +12,7 @@ use crate::model::time::Span;
 use crate::model::workload_state::WATCH_DELAY;
 
 const ROLL: &str = "use RollingUpdate with maxUnavailable: 0";
+const NO_SUCCESSOR: &str = "The rollout stopped the last old pod before a new one was ready";
 
 /// The cause and its fix as text, and the change to the workload's `spec` if there is one.
 pub fn cause(gap: Span, evidence: &Evidence<'_>) -> (String, Option<Value>) {
@@ -52,8 +53,15 @@ pub fn cause(gap: Span, evidence: &Evidence<'_>) -> (String, Option<Value>) {
         (StopReason::Rollout, Strategy::Rolling { max_unavailable, .. })
             if settings.replicas.is_some_and(|replicas| max_unavailable < replicas) =>
         {
-            let seen = "More pods stopped than the strategy allows, so something else deleted them during the rollout";
-            (seen.to_owned(), None)
+            // The watches can briefly show no ready pod as one pod replaces another, so that proves nothing.
+            let cause = match state.history.was_empty_during(gap, evidence.now) {
+                true => {
+                    "More pods stopped than the strategy allows, so something else deleted them during the \
+                     rollout"
+                }
+                false => NO_SUCCESSOR,
+            };
+            (cause.to_owned(), None)
         }
         (StopReason::Rollout, Strategy::Rolling { max_unavailable: 1.., max_surge }) => {
             let key = if kind == Some(WorkloadKind::DaemonSet) { "updateStrategy" } else { "strategy" };
@@ -61,9 +69,7 @@ pub fn cause(gap: Span, evidence: &Evidence<'_>) -> (String, Option<Value>) {
             let cure = "maxUnavailable lets the last pod stop before a new one is ready: set it to 0, so that a new pod starts first";
             (format!("The strategy's {cure}"), Some(json!({key: limits})))
         }
-        (StopReason::Rollout, _) => {
-            ("The rollout stopped the last old pod before a new one was ready".to_owned(), None)
-        }
+        (StopReason::Rollout, _) => (NO_SUCCESSOR.to_owned(), None),
         _ if is_single => (format!("The only pod was {}: run two or more", reason.words()), two),
         _ => {
             let how = if together > 1 { "at once" } else { "before any successor was ready" };

@@ -32,14 +32,7 @@ pub fn pre_stop(evidence: &Evidence<'_>) -> Option<Hint> {
     );
     let (present, suggestion) = (drain.present(), drain.suggestion());
     if suggestion.is_none() && !drain.is_cure_on_its_way() {
-        let stop = drain.weakest();
-        let life = stop.gone_at.map(|gone| gone.since(stop.at)).filter(|&life| life < stop.hold())?;
-        message += &format!(
-            "That is long enough, but a pod was gone in {}: it was deleted with a shorter grace period, or its \
-             process ended during the sleep",
-            duration(life)
-        );
-        return Some(hint("no_draining", message));
+        return Some(hint("no_draining", message + &early_exit(&drain)?));
     }
     let mut template = Template::new(present);
     message += &match (suggestion, drain.is_cure_on_its_way()) {
@@ -62,6 +55,17 @@ pub fn pre_stop(evidence: &Evidence<'_>) -> Option<Hint> {
         message += ". Requests were still failing when probing ended, so the lag may be longer";
     }
     Some(patched(hint(cause, message), template.spec(), evidence))
+}
+
+/// Explains errors from pods whose sleep is long enough. `None` unless one of them was gone before it ended.
+fn early_exit(drain: &Drain<'_>) -> Option<String> {
+    let mut lives = drain.blamed().filter_map(|stop| Some((stop.gone_at?.since(stop.at), stop.hold())));
+    let (life, _) = lives.find(|(life, hold)| life < hold)?;
+    Some(format!(
+        "That is long enough, but a pod was gone in {}: it was deleted with a shorter grace period, or its \
+         process ended during the sleep",
+        duration(life)
+    ))
 }
 
 fn fault(stop: &Stop<'_>) -> (&'static str, String) {

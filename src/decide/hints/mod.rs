@@ -68,13 +68,21 @@ pub fn of(evidence: &Evidence<'_>, verdict: Verdict) -> Vec<Hint> {
     // These two hints qualify a pass, so they are shown for every verdict.
     let mut hints = vec![cache::cached(evidence), cookies::sticky_cookie(evidence)];
     hints.extend((verdict != Verdict::Pass).then(|| skew::version_skew(evidence)));
-    if verdict != Verdict::Pass && evidence.tally.errors.by_kind.total_without(&[Kind::Asset]) > 0 {
+    if verdict != Verdict::Pass && has_errors_beyond_skew(evidence) {
         hints.extend([limiter::rate_limited(evidence), first_of(OF_ERRORS, evidence)]);
     } else if verdict != Verdict::Pass {
         hints.push(readiness::crash_loop(evidence));
     }
     hints.push(of_shares(evidence, verdict));
     hints.into_iter().flatten().collect()
+}
+
+/// Whether any error is other than a missing asset. An asset's 502 or time-out has the same causes as a
+/// page's.
+fn has_errors_beyond_skew(Evidence { tally, .. }: &Evidence<'_>) -> bool {
+    let loads = &tally.caveats.page_loads;
+    tally.errors.by_kind.total_without(&[Kind::Asset]) > 0
+        || loads.broken > loads.skew.as_ref().map_or(0, |skew| skew.broken)
 }
 
 fn of_shares(evidence: &Evidence<'_>, verdict: Verdict) -> Option<Hint> {

@@ -20,12 +20,15 @@ pub fn version_skew(Evidence { target, tally, .. }: &Evidence<'_>) -> Option<Hin
             percent(broken as f64 / skew.loads() as f64)
         ),
     };
-    let cure = match loads.notes.as_ref().is_some_and(|notes| notes.never_loaded.contains(path)) {
-        true => "That file never loaded: check that the release ships it, and that the route leads to it",
-        false if loads.notes.as_ref().is_some_and(|notes| notes.is_always_broken) => {
-            "Every load was broken at the end: check that the release still ships that file, and that the route leads to it"
+    let cure = match &loads.notes {
+        Some(notes) if notes.never_loaded.contains(path) => {
+            "That file never loaded: check that the release ships it, and that the route leads to it"
         }
-        false => {
+        Some(notes) if notes.still_broken.contains(path) => {
+            "At the end that file failed every time: check that the release still ships it, and that the \
+             route leads to it"
+        }
+        _ => {
             "While two versions serve, a page from one asks the other for its files. Serve assets from a store that \
              keeps both versions', or pin each visitor to a version with a cookie. Shipping the previous assets in \
              each image cures old pages; new ones need their assets shipped one release ahead"

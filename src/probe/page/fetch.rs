@@ -51,7 +51,7 @@ struct Reply {
 
 impl Visit<'_> {
     pub async fn fetch(&self, asset: &Asset) -> Result<Fetched, Fault> {
-        let (mut asset, mut visited) = (asset.clone(), Vec::new());
+        let (mut asset, mut redirecting_paths) = (asset.clone(), Vec::new());
         for _ in 0..=MOST_REDIRECTS {
             let cookies = self.cookies(self.headers, self.page.path(), &asset);
             let outgoing = request::for_asset(self.request, self.page, &asset, &cookies);
@@ -74,10 +74,14 @@ impl Visit<'_> {
                 Err(_) => break,
             };
             if head.status.is_redirection() && head.headers.get(LOCATION).is_some() {
-                visited.push(asset.address.clone());
-                // This origin has done its part, and no other is asked.
+                // No other origin is asked, so an asset that redirects to one counts as loaded.
                 let Some(next) = self.redirected(&asset, &head.headers) else { return Ok(Fetched::Loaded) };
-                if !visited.contains(&next.address) {
+                redirecting_paths.push(asset.path().to_owned());
+                // Compare paths, since a loop through a login page may lengthen its query each time. One
+                // redirect to the same path may only add a query, so wait until the redirects have run out.
+                let is_loop = redirecting_paths.len() > MOST_REDIRECTS
+                    && redirecting_paths.iter().any(|path| path == next.path());
+                if !is_loop {
                     asset = next;
                     continue;
                 }

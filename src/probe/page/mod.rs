@@ -2,6 +2,8 @@
 
 mod content;
 mod fetch;
+#[cfg(test)]
+mod fuzz;
 mod links;
 
 use std::cell::RefCell;
@@ -118,8 +120,13 @@ impl PageLoader {
         let mut kept = self.notes.borrow_mut();
         if kept.is_none() {
             let mut notes = self.ledger().notes()?;
-            let paths = notes.already_broken.iter_mut().chain(&mut notes.never_loaded).chain(&mut notes.gone);
-            paths.for_each(|path| *path = self.shown(path));
+            let lists = [
+                &mut notes.already_broken,
+                &mut notes.never_loaded,
+                &mut notes.still_broken,
+                &mut notes.gone,
+            ];
+            lists.into_iter().flatten().for_each(|path| *path = self.shown(path));
             *kept = Some(Arc::new(notes));
         }
         kept.clone()
@@ -139,5 +146,34 @@ impl PageLoader {
 
     fn shown(&self, path: &str) -> String {
         shortened(&self.client.secrets.hide(path), SHOWN_PATH_CHARACTERS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::probe::client::Clients;
+    use crate::probe::clock::Clock;
+    use crate::probe::connector::tcp::TcpConnector;
+
+    #[tokio::test]
+    async fn a_target_that_is_replaced_keeps_what_is_known_of_its_assets() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let plan = crate::config::tests::plan(&format!(
+            "{{clusters: {{a: 'http://127.0.0.1:{port}/a', b: 'http://127.0.0.1:{port}/b'}}, steps: [name: x]}}"
+        ));
+        let (mut clients, clock) = (Clients::new(&plan.secrets), Rc::new(WakingClock::new(Clock::start())));
+        let mut loader = |place: usize| {
+            let target = &plan.targets[place];
+            let client = clients.for_target(target, Arc::new(TcpConnector::start(&target.cluster.url)));
+            PageLoader::if_needed(&client, &clock, &Tasks::default()).unwrap()
+        };
+        let first = loader(0);
+        first.ledger().on_page(Moment::ZERO);
+        assert!(loader(0).notes().is_some());
+        assert!(loader(1).notes().is_none(), "another target has its own ledger");
+        drop(first);
+        assert!(loader(0).notes().is_none(), "a target that was removed starts afresh");
     }
 }

@@ -38,8 +38,8 @@ pub struct Notes {
     pub already_broken: Vec<String>,
     /// Assets that broke page loads and have never loaded.
     pub never_loaded: Vec<String>,
-    /// Whether more of the latest loads broke in a row than two versions side by side would explain.
-    pub is_always_broken: bool,
+    /// Assets that every recent page named, and that failed each time. Version skew does not explain that.
+    pub still_broken: Vec<String>,
     /// Assets of earlier pages that are no longer served.
     pub gone: Vec<String>,
     pub omission: Option<Omission>,

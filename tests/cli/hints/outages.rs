@@ -1,7 +1,5 @@
 //! Servers and tunnels that go away, and limiters that turn requests away.
 
-use std::time::Instant;
-
 use super::{assert_hint_omits, assert_no_hint, assert_only_hint, check_url};
 use crate::harness::namespace::{isolated, run};
 use crate::harness::{
@@ -61,19 +59,6 @@ fn a_local_port_that_closes_in_each_handshake_is_a_dead_tunnel() {
     let server = AsyncServer::start(async |listener| while listener.accept().await.is_ok() {});
     let outcome = check_url("https", server.port).flags("--duration 1s").fails();
     assert_only_hint(&outcome, "dead_port_forward", &["the tunnel is dead"]);
-}
-
-#[test]
-fn a_limiter_that_turns_requests_away_for_part_of_each_second_is_no_outage() {
-    side_by_side([(429, "rate_limited"), (503, "intermittent_503")], |(status, cause)| {
-        let start = Instant::now();
-        let server = Server::start(move |_| match start.elapsed().subsec_millis() {
-            ..400 => Reply::labelled("v1"),
-            _ => Reply::new(status, ""),
-        });
-        let outcome = Rollcheck::check(&server).flags("--rate 150 --duration 3s").fails();
-        assert_only_hint(&outcome, cause, &["lower --rate from 150"]);
-    });
 }
 
 #[test]

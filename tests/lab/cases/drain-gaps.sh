@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Three causes of a time with no ready pod.
+# Five causes of a time with no ready pod.
 source "$SOURCES/harness/lagging.sh"
 
 SLOW_START="$CONTAINER.readinessProbe.initialDelaySeconds = 3"
@@ -12,6 +12,18 @@ patch_cures
 
 probes 1 -- kubectl delete pods --all
 hinted total_gap 'All pods were deleted at once'
+
+kubectl patch "$WORKLOAD" --patch 'spec: {replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1}}}'
+is_steady
+rolls 1
+hinted total_gap 'maxUnavailable lets the last pod stop'
+patch_cures
+
+probes 1 -- kubectl delete pods --all
+hinted total_gap 'The only pod was deleted'
+kubectl patch "$WORKLOAD" --patch "$(shown_patch)"
+is_steady
+probes 0 -- kubectl delete pod "$(kubectl get pods --output 'jsonpath={.items[0].metadata.name}')"
 
 kubectl delete "$WORKLOAD" --cascade=foreground
 WORKLOAD=statefulset/web

@@ -89,8 +89,8 @@ rolls() { probes "$1" -- kubectl set env "$WORKLOAD" "RELEASE=$RUN"; }
 
 hinted() { reported "cluster | causes == [\"$1\"] and (.hints[0].message | test(\"$2\"))"; }
 
-# The patch as the text report shows it.
-shown_patch() { sed --quiet 's/^fix [^ ]* //p' "$RUN.txt"; }
+# The patch as the text report shows it: `fix spec: {...}`, or `fix NAME: spec: {...}` with several targets.
+shown_patch() { sed --quiet --regexp-extended 's/^fix ([^{]*: )?(spec: \{)/\2/p' "$RUN.txt"; }
 
 # patch_cures: with the latest hint's patch, the next rollout passes.
 patch_cures() {

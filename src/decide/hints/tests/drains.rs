@@ -1,11 +1,13 @@
 //! Faults in how a followed workload's pods start and stop, each with the patch that fixes it.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::cluster;
 use crate::model::failure::Kind;
+use crate::model::plan::Plan;
 use crate::model::pod_settings::{PodSettings, PreStop, Strategy};
 use crate::model::replica::{Replica, Role, StopReason};
 use crate::model::rollout::WorkloadStatus;
@@ -50,12 +52,24 @@ fn drain(report: &Report) -> &Drain {
 
 /// Plays an update. `edit` changes what Kubernetes reports at each time, and `fails` picks requests to fail.
 fn play(
-    mut update: Update,
+    update: Update,
     settings: &str,
     edit: impl Fn(f64, &mut Vec<Replica>, &mut WorkloadStatus) -> Option<ClusterEvent>,
     fails: impl Fn(f64, f64) -> bool,
 ) -> Report {
-    let (plan, told) = (Update::plan(settings), update.clone());
+    play_plan(update, &Update::plan(settings), edit, |time, random, served| {
+        if fails(time, random) { Served::failed(Kind::Refused) } else { served }
+    })
+}
+
+/// As [`play`], but `change` takes the time, a random number and the update's own reply, and gives the reply.
+fn play_plan(
+    mut update: Update,
+    plan: &Plan,
+    edit: impl Fn(f64, &mut Vec<Replica>, &mut WorkloadStatus) -> Option<ClusterEvent>,
+    change: impl Fn(f64, f64, Served) -> Served,
+) -> Report {
+    let told = update.clone();
     let api = |now: Moment| {
         let mut events = told.events(now);
         let [ClusterEvent::Pods(pods), _, ClusterEvent::Workload(status, _)] = &mut events[..] else {
@@ -65,13 +79,31 @@ fn play(
         events.into_iter().chain(more).collect()
     };
     let mut rng = fastrand::Rng::with_seed(1);
-    let script = |time, random| match fails(time, random) {
-        true => Served::failed(Kind::Refused),
-        false => update.serve(Moment::from_secs(time), 0, &mut rng),
-    };
-    let mut world = World::new(&plan, vec![Box::new(script)], 1);
+    let script =
+        |time: f64, random: f64| change(time, random, update.serve(Moment::from_secs(time), 0, &mut rng));
+    let mut world = World::new(plan, vec![Box::new(script)], 1);
     world.api = Some(&api);
-    world.play(&plan)
+    world.play(plan)
+}
+
+/// Plays an update in which `share` of the refusals are instead pages whose script gets `status`.
+fn play_with_assets(update: Update, settings: &str, share: f64, status: u16) -> Report {
+    play_plan(
+        update,
+        &Update::plan(settings),
+        |_, _, _| None,
+        |_, random, served| match served.label {
+            Err(_) if random < share => Served::by("web").with_asset("/app.js", status),
+            _ => served,
+        },
+    )
+}
+
+/// The plan of an update whose cluster is a port on loopback.
+fn on_loopback(settings: &str) -> Plan {
+    let mut plan = Update::plan(settings);
+    plan.first_target_mut().cluster.url.dial = "127.0.0.1".to_owned();
+    plan
 }
 
 #[test]
@@ -129,6 +161,21 @@ fn a_hook_of_unknown_length_is_measured_and_not_replaced() {
 }
 
 #[test]
+fn a_pod_that_is_gone_before_a_long_enough_sleep_ends_gets_no_longer_sleep() {
+    let mut update = update(sleeping(28));
+    update.quits_after = Some(0.0);
+    let words = "That is long enough, but a pod was gone in 1s";
+    assert_eq!(only_hint(&update.play("", 1), "no_draining", words), Value::Null);
+}
+
+#[test]
+fn assets_that_reach_stopping_pods_get_the_hint_that_pages_would() {
+    let report = play_with_assets(update(sleeping(5)), "", 1.0, 502);
+    assert_eq!(cluster(&report).errors_by_kind["asset"], cluster(&report).errors);
+    assert_ne!(only_hint(&report, "short_pre_stop", "sleep for 5s"), Value::Null);
+}
+
+#[test]
 fn pods_with_no_readiness_probe_get_one() {
     // At 15 s apart, each new pod gets ready just as an old one's sleep ends.
     for apart in [0.5, 15.0] {
@@ -177,6 +224,29 @@ fn the_release_that_adds_the_cure_is_neither_ended_nor_undone() {
 }
 
 #[test]
+fn the_release_that_adds_the_cure_is_kept_though_assets_reach_old_pods_but_not_if_they_are_missing() {
+    let mut update = update(sleeping(0));
+    update.new = sleeping(28);
+    let report = play_with_assets(update.clone(), UNDOING, 0.1, 502);
+    only_hint(&report, "no_draining", "adds the cure");
+    assert!(report.rollback.is_none() && cluster(&report).errors_by_kind["asset"] > 0);
+    assert!(!cluster(&report).reasons[0].contains("from web"), "the page's version is not at fault");
+    assert!(play_with_assets(update, UNDOING, 0.1, 404).rollback.is_some());
+}
+
+#[test]
+fn the_release_that_changes_a_hook_of_unknown_length_is_not_undone() {
+    let mut update =
+        update(PodSettings { pre_stop: PreStop::Unreadable, other_hook: Some(1), ..sleeping(0) });
+    update.quits_after = Some(5.0);
+    assert!(update.play(UNDOING, 1).rollback.is_some());
+    update.new.other_hook = Some(2);
+    let report = update.play(UNDOING, 1);
+    assert_eq!(only_hint(&report, "short_pre_stop", "adds the cure"), Value::Null);
+    assert!(report.rollback.is_none());
+}
+
+#[test]
 fn a_bad_release_is_undone_though_it_adds_the_cure() {
     let mut update = update(sleeping(5));
     update.new = sleeping(28);
@@ -201,6 +271,25 @@ fn errors_that_come_as_often_outside_the_rollout_are_not_its_own() {
     let report = play(update, "max_errors: 5,", |_, _, _| None, |time, _| time % 2.0 < 0.02 && time > 1.0);
     assert!(cluster(&report).hints.is_empty() && drain(&report).lag_ms.is_none());
     assert!(cluster(&report).reasons[0].contains("not the rollout's"), "{:?}", cluster(&report).reasons);
+}
+
+#[test]
+fn one_502_every_2s_is_not_the_rollouts() {
+    for budget in ["", "max_errors: 5,"] {
+        let (update, next) = (Update::new(8, 2.0, Lag::Fixed(0.0), sleeping(0)), Cell::new(2.0));
+        let change = |time: f64, _: f64, served: Served| {
+            if time < next.get() {
+                return served;
+            }
+            next.set(next.get() + 2.0);
+            Served::bad_status(502)
+        };
+        let report = play_plan(update, &Update::plan(budget), |_, _, _| None, change);
+        let (reason, text) = (&cluster(&report).reasons[0], render::text(&report));
+        assert!(report.exit_code == Some(1) && cluster(&report).hints.is_empty(), "{text}");
+        assert!(reason.contains(" x 502") && reason.contains("not the rollout's"), "{text}");
+        assert_eq!(drain(&report).lag_ms, None);
+    }
 }
 
 #[test]
@@ -255,6 +344,29 @@ fn a_gap_is_put_down_to_the_strategy_that_the_workload_has() {
 }
 
 #[test]
+fn a_gap_that_max_unavailable_cannot_make_is_not_put_down_to_it() {
+    let report = gap(3, |_, _, status| {
+        status.settings.strategy = Strategy::Rolling { max_unavailable: 1, max_surge: 1 };
+        None
+    });
+    assert_eq!(only_hint(&report, "total_gap", "something else deleted them"), Value::Null);
+}
+
+#[test]
+fn a_watch_that_briefly_shows_no_ready_pod_does_not_show_that_pods_were_deleted() {
+    let late = |time: f64, pods: &mut Vec<Replica>, status: &mut WorkloadStatus| {
+        status.settings.strategy = Strategy::Rolling { max_unavailable: 0, max_surge: 1 };
+        pods.iter_mut()
+            .filter(|pod| time < 6.3 && pod.name.starts_with("new"))
+            .for_each(|pod| pod.ready = false);
+        None
+    };
+    let report = play(Update::new(1, 0.0, Lag::Fixed(3.0), sleeping(0)), "", late, |_, _| false);
+    let text = render::text(&report);
+    assert!(report.exit_code == Some(1) && !text.contains("something else"), "{text}");
+}
+
+#[test]
 fn a_gap_that_outlasts_the_probing_has_the_same_cause_unless_new_pods_cannot_start() {
     for (problem, cause) in [(None, "total_gap"), (Some("ImagePullBackOff"), "no_ready_pod")] {
         let starting = |_, pods: &mut Vec<Replica>, status: &mut WorkloadStatus| {
@@ -301,6 +413,25 @@ fn a_step_that_has_failed_ends_soon_after_its_time_to_settle() {
         "{}",
         report.steps[0].duration_ms
     );
+}
+
+#[test]
+fn a_tunnel_that_dies_with_its_pod_is_not_measured_as_a_drain() {
+    let update = Update::new(1, 0.0, Lag::Fixed(f64::INFINITY), sleeping(0));
+    let report = play_plan(update, &on_loopback("settle: 3s,"), |_, _, _| None, |_, _, served| served);
+    only_hint(&report, "dead_port_forward", "nothing listens there");
+    assert!(report.steps[0].duration_ms < 15_000.0, "{}", report.steps[0].duration_ms);
+    assert_eq!(drain(&report).lag_ms, None);
+}
+
+#[test]
+fn a_drain_on_loopback_that_briefly_refuses_everything_is_no_dead_tunnel() {
+    // Both old pods have quit and still get requests from 10 s to 11.5 s.
+    let mut update = Update::new(2, 2.0, Lag::Fixed(3.5), sleeping(0));
+    update.new = sleeping(28);
+    let report = play_plan(update, &on_loopback(UNDOING), |_, _, _| None, |_, _, served| served);
+    only_hint(&report, "no_draining", "adds the cure");
+    assert!(report.rollback.is_none() && !drain(&report).at_least);
 }
 
 #[test]

@@ -1,13 +1,16 @@
 use std::time::Duration;
 
-use super::{Fault, any_of, from};
+use super::{DEPLOY, Fault, any_of, from};
 use crate::model::failure::Kind;
+use crate::model::time::Moment;
 use crate::simulation::Served;
-
-const DEPLOY: &str = "run: 20 0";
 
 fn failed() -> Served {
     Served::failed(Kind::Status)
+}
+
+fn closed() -> Served {
+    Served::failed(Kind::Closed)
 }
 
 fn after(seconds: f64, served: Served) -> Served {
@@ -33,21 +36,33 @@ fn gap(before: Served, after: Served) -> impl Fn(f64, f64) -> Served {
     }
 }
 
-/// Each request takes 0.5 s. The old pod gets none after 5 s, and is killed `grace` later.
-fn killed_after(grace: f64, old: Served, new: Served) -> impl Fn(f64, f64) -> Served {
+/// Each request takes 0.5 s. The old pod gets none after 5 s, and is killed `grace` later. Its open
+/// requests then get `cut`.
+fn killed_after(grace: f64, old: Served, cut: Served, new: Served) -> impl Fn(f64, f64) -> Served {
     move |time, _| match 5.0 + grace - time {
         _ if time >= 5.0 => after(0.5, new),
-        left @ ..0.5 => after(left, Served::failed(Kind::Closed)),
+        left @ ..0.5 => after(left, cut),
         _ => after(0.5, old),
     }
 }
 
 #[test]
 fn requests_to_a_pod_that_has_quit() {
-    Fault::new(DEPLOY, &replacement(6.0, |_| failed()))
-        .gives(1, &["no_draining"])
-        .saying("(v1a)")
-        .saying("preStop");
+    for failure in [failed(), Served::bad_status(502)] {
+        Fault::new(DEPLOY, &replacement(6.0, |_| failure))
+            .gives(1, &["no_draining"])
+            .printing("(v1a)")
+            .printing("preStop");
+    }
+}
+
+#[test]
+fn errors_while_every_pod_lives_on() {
+    let script = |time, random| match time {
+        5.0..6.0 if random < 1.0 / 3.0 => Served::bad_status(502),
+        _ => any_of(&["v1a", "v1b", "v1c"], random),
+    };
+    Fault::new(DEPLOY, &script).gives(1, &[]);
 }
 
 #[test]
@@ -92,18 +107,60 @@ fn a_server_that_quits_behind_a_balancer() {
 
 #[test]
 fn slow_requests_that_outlast_the_grace_period() {
-    for grace in [0.0, 0.3] {
-        let script = killed_after(grace, from("v1a"), from("v2a"));
-        Fault::new(DEPLOY, &script).gives(1, &["short_grace"]).saying("terminationGracePeriodSeconds");
+    for (grace, cut) in [(0.0, closed()), (0.3, closed()), (0.2, Served::bad_status(502))] {
+        let script = killed_after(grace, from("v1a"), cut, from("v2a"));
+        Fault::new(DEPLOY, &script)
+            .gives(1, &["short_grace"])
+            .printing("(v1a)")
+            .printing("grace period is too short")
+            .saying("terminationGracePeriodSeconds");
     }
-    Fault::new(DEPLOY, &killed_after(0.6, from("v1a"), from("v2a"))).gives(0, &[]);
+    Fault::new(DEPLOY, &killed_after(0.6, from("v1a"), closed(), from("v2a"))).gives(0, &[]);
 }
 
 #[test]
 fn slow_requests_that_are_cut_where_nothing_names_a_pod() {
     for new in ["v1", "v2"] {
-        let script = killed_after(0.1, Served::by("v1"), Served::by(new));
+        let script = killed_after(0.1, Served::by("v1"), closed(), Served::by(new));
         Fault::new(DEPLOY, &script).gives(1, &["short_grace"]).without_kubernetes();
+    }
+}
+
+#[test]
+fn page_loads_that_break_together_do_not_show_that_slow_requests_were_cut() {
+    let script = killed_after(0.2, from("v1a"), from("v2a").with_asset("/app.js", 502), from("v2a"));
+    Fault::new(DEPLOY, &script).gives(1, &["no_draining"]);
+}
+
+#[test]
+fn assets_that_go_to_a_pod_that_has_quit() {
+    let script = replacement(6.0, |_| from("v1b").with_asset("/app.js", 502));
+    Fault::new(DEPLOY, &script).gives(1, &["no_draining"]).saying("(v1a)");
+}
+
+#[test]
+fn streams_that_are_cut_after_the_old_pod_was_drained() {
+    let script = |time, _| match time {
+        ..4.5 => from("v1a"),
+        ..5.0 => Served { cut_at: Some(Moment::from_secs(6.0)), ..from("v1a") },
+        _ => from("v2a"),
+    };
+    Fault::new(DEPLOY, &script)
+        .probed_with("stream: true, rate: 30")
+        .gives(1, &["cut_connections"])
+        .printing("(v1a)")
+        .printing("SIGTERM");
+}
+
+#[test]
+fn a_limiter_that_turns_requests_away_for_part_of_each_second() {
+    for (status, cause) in [(429, "rate_limited"), (503, "intermittent_503")] {
+        let script =
+            |time: f64, _| if time.fract() < 0.4 { Served::by("v1") } else { Served::bad_status(status) };
+        Fault::new("duration: 3s", &script)
+            .probed_with("rate: 150")
+            .gives(1, &[cause])
+            .printing("lower --rate from 150");
     }
 }
 
@@ -149,6 +206,29 @@ fn recreate() {
         _ => "v2a",
     };
     Fault::new(DEPLOY, &script).watched(&pods).gives(1, &["total_gap"]).saying("Recreate");
+}
+
+#[test]
+fn an_ingress_that_answers_404_for_2s_while_the_strategy_is_unknown() {
+    let script = |time, _| match time {
+        ..5.0 => from("v1a"),
+        ..7.0 => Served::bad_status(404),
+        _ => from("v2a"),
+    };
+    let pods = |time| match time {
+        ..5.0 => "v1a",
+        ..6.0 => "v1ax",
+        ..7.0 => "v2a?",
+        _ => "v2a",
+    };
+    let faults = [
+        (Fault::new(DEPLOY, &script), "or the route"),
+        (Fault::new(DEPLOY, &script).watched(&pods), "deleted together"),
+    ];
+    for (fault, other_cause) in faults {
+        let runs = fault.gives(1, &["total_gap"]).saying("every reply was a 404 for 2");
+        runs.saying("Recreate").saying(other_cause);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The table of faults, on a simulated clock: each gets its own hint and no other, whatever the seed. Faults
-//! that need a real status, header or socket are in `tests/cli/hints`.
+//! that need a real header or socket are in `tests/cli/hints`.
 
+mod assets;
 mod drains;
 mod errors;
 mod shares;
@@ -16,6 +17,7 @@ use crate::model::workload_state::ClusterEvent;
 use crate::report::{Cluster, Report};
 use crate::simulation::{Served, World};
 
+const DEPLOY: &str = "run: 20 0";
 const SEEDS: u64 = 8;
 const KUBERNETES_ADVICE: [&str; 6] = ["pod", "kubectl", "Recreate", "preStop", "Ingress", "Service"];
 
@@ -25,6 +27,8 @@ type Script<'a> = &'a dyn Fn(f64, f64) -> Served;
 /// A scenario of one step, on a cluster that is not on loopback.
 struct Fault<'a> {
     step: &'a str,
+    /// The scenario's keys for how to probe.
+    probing: &'a str,
     script: Script<'a>,
     /// The watched pods at each time: a name for each, with `?` if it is not ready and `x` if it is stopping.
     watch: Option<&'a dyn Fn(f64) -> &'static str>,
@@ -36,17 +40,22 @@ struct Runs(Vec<Report>);
 
 impl<'a> Fault<'a> {
     fn new(step: &'a str, script: Script<'a>) -> Self {
-        Self { step, script, watch: None, shift_at: None }
+        Self { step, probing: "rate: 100", script, watch: None, shift_at: None }
     }
 
     fn watched(self, pods: &'a dyn Fn(f64) -> &'static str) -> Self {
         Self { watch: Some(pods), ..self }
     }
 
+    fn probed_with(self, probing: &'a str) -> Self {
+        Self { probing, ..self }
+    }
+
     fn plan(&self) -> Plan {
-        let (service, step) = (if self.watch.is_some() { "service: app," } else { "" }, self.step);
+        let (service, step, probing) =
+            (if self.watch.is_some() { "service: app," } else { "" }, self.step, self.probing);
         let mut plan =
-            plan(&format!("{{clusters: {{a: 'shop.test:80'}}, rate: 100, {service} steps: [{{{step}}}]}}"));
+            plan(&format!("{{clusters: {{a: 'shop.test:80'}}, {probing}, {service} steps: [{{{step}}}]}}"));
         if let (Some(pods), Some(_)) = (&mut plan.first_target_mut().cluster.pods, self.shift_at) {
             let followed = RouteName { kind: RouteKind::HttpRoute, name: "shop".into() };
             pods.route = Some(WatchedRoute { followed, named: None, controller: None });
@@ -97,6 +106,15 @@ impl Runs {
             assert!(message.contains(words), "no {words:?} in: {message}");
         }
         self
+    }
+
+    /// As [`Self::saying`], and the text report has the words too.
+    #[track_caller]
+    fn printing(self, words: &str) -> Self {
+        for text in self.0.iter().map(crate::render::text) {
+            assert!(text.contains(words), "no {words:?} in: {text}");
+        }
+        self.saying(words)
     }
 
     #[track_caller]
