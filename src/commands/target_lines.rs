@@ -30,8 +30,8 @@ pub fn line(target: &TargetSpec) -> String {
     format!("{name}  {method}{url}{tunnel}  Host: {}{}", url.host, pods.unwrap_or_default())
 }
 
-pub fn left_out(LeftOut { workload, reason }: &LeftOut) -> String {
-    format!("{workload}  left out: {reason}")
+pub fn left_out(LeftOut { subject, reason }: &LeftOut) -> String {
+    format!("{subject}  left out: {reason}")
 }
 
 /// `3 targets probed, 1 followed only: 6 requests a second while nothing changes, and 300 if all do`

@@ -14,7 +14,7 @@ use super::error::CliError;
 use crate::config::{self, ClusterLookup, Compiler, ConfigError, Selection, Steps};
 use crate::kube::{self, Cause, Coverage, DiscoveryError, Gap, Listing, News, Selected, Selector};
 use crate::model::limits;
-use crate::model::plan::{ByTarget, Cluster, LeftOut, Plan, TargetId, TargetSpec};
+use crate::model::plan::{ByTarget, Cluster, LeftOut, Plan, TargetId, TargetSpec, Unjudged};
 use crate::model::time::Moment;
 use crate::model::wording::count;
 use crate::sampling::batch::Batch;
@@ -210,12 +210,11 @@ impl LiveSet {
 
     /// The workloads that are not judged, each once.
     pub fn left_out(&self) -> Vec<LeftOut> {
-        let of_all =
-            |subject: &str, reason: &String| LeftOut { workload: subject.to_owned(), reason: reason.clone() };
+        let of_all = |subject: Unjudged, reason: &String| LeftOut { subject, reason: reason.clone() };
         let mut left_out =
-            Vec::from_iter(self.failure.iter().map(|failure| of_all("new workloads", failure)));
+            Vec::from_iter(self.failure.iter().map(|failure| of_all(Unjudged::Unstarted, failure)));
         for (name, Listed { listing, lost, .. }) in &self.clusters {
-            let lost = lost.as_ref().map(|why| of_all(&format!("new workloads in {name}"), why));
+            let lost = lost.as_ref().map(|why| of_all(Unjudged::Unlisted(name.clone()), why));
             for own in listing.left_out.iter().cloned().chain(lost) {
                 left_out.extend((!left_out.contains(&own)).then_some(own));
             }

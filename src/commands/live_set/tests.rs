@@ -149,7 +149,7 @@ fn each_workload_is_probed_followed_or_left_out() {
         run.targets(),
         ["db: no route leads to its Service", "web web.test/", "worker: no Service selects its pods"]
     );
-    assert_eq!(run.set.left_out()[0].workload, "shop/deployment/old");
+    assert_eq!(run.set.left_out()[0].subject.to_string(), "shop/deployment/old");
     assert_eq!(
         target_lines::total(&run.plan.targets),
         "1 target probed, 2 followed only: 2 requests a second while nothing changes, and 100 if all do"

@@ -13,7 +13,7 @@ use crate::decide::evidence::{Target, Targets};
 use crate::decide::finding::{Finding, Severity};
 use crate::decide::shares::criteria::{Confidence, SplitCriteria};
 use crate::decide::summary;
-use crate::model::plan::{ByTarget, Command, LeftOut, Plan, Step, TargetId, TargetSpec};
+use crate::model::plan::{ByTarget, Command, LeftOut, Plan, Step, TargetId, TargetSpec, Unjudged};
 use crate::model::time::{Epoch, Moment};
 use crate::model::verdict::Verdict;
 use crate::model::wording::{some_of, time_of_day};
@@ -28,7 +28,10 @@ fn has_failed_before_its_removal(run: &TargetRun, now: Moment) -> bool {
 }
 
 fn left_out(Target { spec, .. }: &Target, reason: String) -> LeftOut {
-    LeftOut { workload: spec.id.workload.as_deref().unwrap_or_default().to_owned(), reason }
+    LeftOut {
+        subject: Unjudged::Workload(spec.id.workload.as_deref().unwrap_or_default().to_owned()),
+        reason,
+    }
 }
 
 /// Whether only traffic can show the end of the release: there is no `--expect`, watched pod or explicit
@@ -334,7 +337,7 @@ impl StepRun {
                 .chain(of_set.map(|finding| finding.reason.to_string()))
                 .collect(),
             left_out: left_out
-                .map(|LeftOut { workload, reason }| report::LeftOut { workload, reason })
+                .map(|LeftOut { subject, reason }| report::LeftOut { workload: subject.to_string(), reason })
                 .collect(),
             warnings: self.warnings.clone(),
             started_at: Some(clock.epoch.at(clock.start)),

@@ -3,12 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::decide::evidence::Targets;
-use crate::model::plan::LeftOut;
-
-/// The subject under which a set reports that it cannot start new targets, as beyond the limit of targets.
-const NEW_WORKLOADS: &str = "new workloads";
-/// The start of the subject under which a set reports a cluster that it cannot list.
-const NEW_WORKLOADS_IN_CLUSTER: &str = "new workloads in ";
+use crate::model::plan::{LeftOut, Unjudged};
 
 #[derive(Default)]
 pub struct Losses {
@@ -37,11 +32,11 @@ impl Losses {
             }
             self.reported.insert(subject);
         };
-        for LeftOut { workload, reason } in &self.left_out {
-            if workload == NEW_WORKLOADS {
-                note(&mut selection, format!("{workload} are not watched"), reason);
-            } else if workload.starts_with(NEW_WORKLOADS_IN_CLUSTER) {
-                note(&mut api, format!("{workload} cannot be listed"), reason);
+        for LeftOut { subject, reason } in &self.left_out {
+            match subject {
+                Unjudged::Workload(_) => {}
+                Unjudged::Unstarted => note(&mut selection, format!("{subject} are not watched"), reason),
+                Unjudged::Unlisted(_) => note(&mut api, format!("{subject} cannot be listed"), reason),
             }
         }
         for (id, target) in targets {

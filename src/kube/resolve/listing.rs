@@ -12,7 +12,7 @@ use crate::config::{ANNOTATION_PREFIX, ClusterLookup, Member, Selection};
 use crate::kube::cache::{Object, Optional, Snapshot, Unread};
 use crate::kube::routes::json;
 use crate::kube::workloads::{self, Release, karmada};
-use crate::model::plan::{LeftOut, Workload, WorkloadKind};
+use crate::model::plan::{LeftOut, Unjudged, Workload, WorkloadKind};
 use crate::model::route::RouteKind;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -91,7 +91,10 @@ impl Listing {
                 Ok(true)
             }
             Err(error) => {
-                self.left_out.push(LeftOut { workload: member.to_string(), reason: error.to_string() });
+                self.left_out.push(LeftOut {
+                    subject: Unjudged::Workload(member.to_string()),
+                    reason: error.to_string(),
+                });
                 Ok(false)
             }
         }
@@ -150,8 +153,9 @@ fn members(
     let mut left_out = Vec::new();
     members.retain_mut(|(member, _)| {
         member.entry = selection.entry_of(member, namespace);
-        let skipped =
-            selection.why_skipped(member).map(|reason| LeftOut { workload: member.to_string(), reason });
+        let skipped = selection
+            .why_skipped(member)
+            .map(|reason| LeftOut { subject: Unjudged::Workload(member.to_string()), reason });
         let is_kept = skipped.is_none() && (member.is_typed || !templates.contains(&member.to_string()));
         left_out.extend(skipped);
         is_kept

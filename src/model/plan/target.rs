@@ -93,11 +93,30 @@ pub struct Terms {
     pub is_one_of_several: bool,
 }
 
-/// A workload that a set selects, and that is not judged.
+/// What a set selects and does not judge.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct LeftOut {
-    pub workload: String,
+    pub subject: Unjudged,
     pub reason: String,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Unjudged {
+    Workload(String),
+    /// New workloads that get no target, as beyond the limit of targets.
+    Unstarted,
+    /// New workloads of this cluster, which cannot be listed.
+    Unlisted(String),
+}
+
+impl fmt::Display for Unjudged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Workload(name) => f.write_str(name),
+            Self::Unstarted => f.write_str("new workloads"),
+            Self::Unlisted(cluster) => write!(f, "new workloads in {cluster}"),
+        }
+    }
 }
 
 impl TargetSpec {

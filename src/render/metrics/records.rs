@@ -16,7 +16,7 @@ const IN_PROGRESS: Family =
     ("rollcheck_rollout_in_progress", "1 while the rollout of a revision is being judged.");
 const FAULTS: Family = (
     "rollcheck_faults_total",
-    "Records that could not be read, stored or delivered, and losses of the Kubernetes API.",
+    "Records that could not be read, stored or delivered, losses of the Kubernetes API, and workloads that go unwatched.",
 );
 
 #[derive(Clone, Default)]

@@ -6,7 +6,7 @@ use super::*;
 use crate::decide::monitor::examples::set_of;
 use crate::decide::observer::Observer;
 use crate::model::limits;
-use crate::model::plan::LeftOut;
+use crate::model::plan::{LeftOut, Unjudged};
 use crate::model::replica::Replica;
 use crate::model::rollout::{Obstacle, WorkloadStatus};
 use crate::model::time::Epoch;
@@ -178,11 +178,10 @@ impl Serve {
         }
     }
 
-    /// Takes each subject and its reason as `LiveSet::left_out` words them.
-    fn leave_out(&mut self, entries: &[(&str, &str)]) {
+    fn leave_out(&mut self, entries: &[(Unjudged, &str)]) {
         let left_out = entries
             .iter()
-            .map(|&(workload, reason)| LeftOut { workload: workload.to_owned(), reason: reason.to_owned() });
+            .map(|(subject, reason)| LeftOut { subject: subject.clone(), reason: reason.to_string() });
         self.monitor.get_mut().on_selection(left_out.collect(), self.now);
     }
 
@@ -239,9 +238,9 @@ fn the_first_workload_of_a_set_gets_a_record_if_it_is_installed_while_serve_is_d
 fn each_loss_of_the_api_is_reported_once_though_the_set_is_empty() {
     let mut serve = Serve::start(&[], None);
     for losses in 1..=2 {
-        serve.leave_out(&[("new workloads in a", "refused")]);
+        serve.leave_out(&[(Unjudged::Unlisted("a".into()), "refused")]);
         assert_eq!(serve.advance(), ["new workloads in a cannot be listed: refused"]);
-        serve.leave_out(&[("new workloads in a", "no answer")]);
+        serve.leave_out(&[(Unjudged::Unlisted("a".into()), "no answer")]);
         assert!(serve.advance().is_empty());
         serve.leave_out(&[]);
         assert!(serve.advance().is_empty());
@@ -266,7 +265,10 @@ fn a_target_whose_service_is_gone_does_not_hide_a_later_loss_of_the_api() {
 #[test]
 fn workloads_that_get_no_target_are_reported_once_and_skipped_ones_never() {
     let mut serve = Serve::start(&["web"], None);
-    serve.leave_out(&[("new workloads", "too many targets"), ("shop/deployment/old", "it is skipped")]);
+    serve.leave_out(&[
+        (Unjudged::Unstarted, "too many targets"),
+        (Unjudged::Workload("shop/deployment/old".into()), "it is skipped"),
+    ]);
     assert_eq!(serve.advance(), ["new workloads are not watched: too many targets"]);
     assert!(serve.advance().is_empty());
     assert_eq!([serve.faults("selection"), serve.faults("api")], [1, 0]);
