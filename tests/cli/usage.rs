@@ -115,9 +115,7 @@ fn help_and_completions_go_to_standard_output() {
 #[test]
 fn every_flag_that_the_manual_gives_a_command_is_one_of_its_own() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let text: String =
-        pages.chain([root.join("README.md")]).filter_map(|page| std::fs::read_to_string(page).ok()).collect();
+    let text = ["README.md", "docs", "deploy"].map(|path| markdown_in(&root.join(path))).concat();
     for command in ["check", "run", "serve", "watch", "report", "demo"] {
         let help = Rollcheck::new(command).flags("--help").exits(0).stdout;
         let uses = regex::Regex::new(&format!(r"(?:`|rollcheck ){command} ([^`\n#|]*)")).unwrap();
@@ -129,4 +127,15 @@ fn every_flag_that_the_manual_gives_a_command_is_one_of_its_own() {
         }
     }
     assert_mentions(&Rollcheck::new("serve --help").exits(0).stdout, &["--quiet"]);
+}
+
+/// The text of a Markdown file, or of all those under a folder.
+fn markdown_in(path: &std::path::Path) -> String {
+    if path.is_dir() {
+        std::fs::read_dir(path).unwrap().map(|entry| markdown_in(&entry.unwrap().path())).collect()
+    } else if path.extension().is_some_and(|extension| extension == "md") {
+        std::fs::read_to_string(path).unwrap()
+    } else {
+        String::new()
+    }
 }
