@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs rollcheck from a release, after checking the archive's checksum. See docs/install.md.
+# Installs rollcheck from a release, after checking the archive's checksum. See release/README.md.
 set -eu
 
 # release/index writes the address here, in the copy that goes out with each release.

@@ -2,7 +2,7 @@
 # Karmada tutorial, canary demo 3: canaries on two clusters, a promotion and its rollback on one.
 # member3 must serve only v1 at every step.
 # Start from `kubectl apply -f base/http-probe-app.yaml`, with TUTORIAL set to the
-# tutorial's folder of manifests (see docs/karmada.md).
+# tutorial's folder of manifests (see deploy/karmada/README.md).
 version: 1
 host: http-probe.local
 clusters: {member1: 8090, member2: 8091, member3: 8092}

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # Karmada tutorial, rolling demo 2: upgrade member1 in place, then take it back.
 # Start from `kubectl apply -f base/http-probe-app.yaml`, with TUTORIAL set to the
-# tutorial's folder of manifests (see docs/karmada.md).
+# tutorial's folder of manifests (see deploy/karmada/README.md).
 version: 1
 host: http-probe.local
 clusters: {member1: 8090, member2: 8091, member3: 8092}

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema.json
 # Karmada tutorial, wave demo 1: shift member1 to v2 in three waves, then release it everywhere.
 # Delete the base app and start from `kubectl apply -f wave/http-probe-app-wave-base.yaml`, with TUTORIAL
-# set to the tutorial's folder of manifests (see docs/karmada.md).
+# set to the tutorial's folder of manifests (see deploy/karmada/README.md).
 version: 1
 host: http-probe.local
 clusters: {member1: 8090, member2: 8091, member3: 8092}

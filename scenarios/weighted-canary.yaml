@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 # A canary behind ingress-nginx, at 10, 25, 50 and 100%. The address and each expected split come from
-# the Ingress (see docs/routes.md). Start with the canary's pods ready, and its weight at 0.
+# the Ingress (see docs/guides/canary.md). Start with the canary's pods ready, and its weight at 0.
 # A step whose weight does not take effect fails, the weight goes back to 0, and traffic is watched
 # until it has followed.
 version: 1

@@ -1,4 +1,4 @@
-# Publishes the version that a tag names. Started by hand on a branch, it only builds. See docs/install.md.
+# Publishes the version that a tag names. Started by hand on a branch, it only builds. See release/README.md.
 name: release
 
 on:

@@ -1,5 +1,5 @@
 # What Argo's Job needs behind Istio, beside deploy/rbac/route.yaml: a VirtualService's address is on the Service of
-# the ingress gateway, which may be in any namespace. See docs/controllers.md.
+# the ingress gateway, which may be in any namespace. See deploy/README.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-# An Argo Rollouts analysis that runs `rollcheck check` as a Job. See docs/controllers.md.
+# An Argo Rollouts analysis that runs `rollcheck check` as a Job. See deploy/README.md.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata:
@@ -26,7 +26,7 @@ spec:
                 serviceAccountName: rollcheck # bound to the Role of deploy/rbac/route.yaml; behind Istio, see istio.yaml
                 containers:
                   - name: rollcheck
-                    image: rollcheck:0.1.0 # yours; see docs/install.md
+                    image: rollcheck:0.1.0 # yours; see docs/guides/install.md
                     args:
                       - check
                       - --route=rollout/{{args.rollout}}

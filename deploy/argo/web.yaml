@@ -1,4 +1,4 @@
-# An Argo Rollouts analysis that asks a running `rollcheck serve --route rollout/NAME`. See docs/controllers.md.
+# An Argo Rollouts analysis that asks a running `rollcheck serve --route rollout/NAME`. See deploy/README.md.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata:

@@ -1,7 +1,7 @@
-# See docs/chart.md.
+# See README.md.
 
 image:
-  repository: rollcheck # yours; see docs/install.md
+  repository: rollcheck # yours; see docs/guides/install.md
   tag: "" # the chart's appVersion by default
   pullPolicy: IfNotPresent
   pullSecrets: [] # their names

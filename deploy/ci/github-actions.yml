@@ -1,4 +1,4 @@
-# A workflow that deploys under a check, and rolls back if it fails. Copy it to .github/workflows/; see docs/ci.md.
+# A workflow that deploys under a check, and rolls back if it fails. Copy it to .github/workflows/; see docs/guides/ci.md.
 name: deploy
 
 on:

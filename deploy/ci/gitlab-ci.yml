@@ -1,4 +1,4 @@
-# Jobs that deploy under a check, and roll back if it fails. Copy them into .gitlab-ci.yml; see docs/ci.md.
+# Jobs that deploy under a check, and roll back if it fails. Copy them into .gitlab-ci.yml; see docs/guides/ci.md.
 
 # rollcheck's image has no deploy tool, so this job hands its static binary to an image that has yours.
 rollcheck:

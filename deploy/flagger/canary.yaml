@@ -1,4 +1,4 @@
-# A Flagger canary gated by a running `rollcheck serve --route canary/shop`. See docs/controllers.md.
+# A Flagger canary gated by a running `rollcheck serve --route canary/shop`. See deploy/README.md.
 # Nothing here changes with a release: serve reads the weights from the route, and the versions from the pods.
 apiVersion: flagger.app/v1beta1
 kind: Canary

@@ -1,5 +1,5 @@
 # An Argo CD hook that fails the sync unless `rollcheck serve` has passed the present revision of each workload.
-# Put it among the app's manifests. See docs/chart.md.
+# Put it among the app's manifests. See deploy/README.md.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -20,7 +20,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: verdict
-          image: rollcheck:0.1.0 # yours, for its shell and wget; see docs/install.md
+          image: rollcheck:0.1.0 # yours, for its shell and wget; see docs/guides/install.md
           env:
             - {name: ROLLCHECK_URL, value: "http://rollcheck.shop:9470"} # SERVICE.NAMESPACE
             - {name: WORKLOADS, value: deploy/web} # several go between spaces

@@ -4,5 +4,5 @@ clusters:
   local: http://ingress-nginx-controller.ingress-nginx
 host: http-probe.local
 service: http-probe-app-service
-# For Flagger or Argo Rollouts, this one key replaces the three above. See docs/controllers.md.
+# For Flagger or Argo Rollouts, this one key replaces the three above. See deploy/README.md.
 # route: canary/shop

@@ -11,7 +11,7 @@ export no_proxy='*'
 need() {
   local program
   for program; do
-    type -P "$program" >/dev/null || { echo "error: $program is not installed; see docs/metrics.md" >&2 && exit 1; }
+    type -P "$program" >/dev/null || { echo "error: $program is not installed; see grafana/README.md" >&2 && exit 1; }
   done
 }
 

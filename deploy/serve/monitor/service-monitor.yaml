@@ -12,7 +12,7 @@ spec:
     - port: http
       interval: 5s
       honorLabels: true # `cluster` names the probed cluster, whatever the target's own labels say
-      # Where `cluster` is also an external label of Prometheus, see docs/metrics.md.
+      # Where `cluster` is also an external label of Prometheus, see grafana/README.md.
       # metricRelabelings:
       #   - {sourceLabels: [cluster], targetLabel: probed_cluster}
       #   - {action: labeldrop, regex: cluster}
