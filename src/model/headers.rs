@@ -1,66 +1,68 @@
 //! A reply's headers. Few of them are ever read, so a plain list costs far less than a `HeaderMap`.
 
-use hyper::HeaderMap;
+use std::ops::Range;
 
-const USUAL_BYTES: usize = 512;
+use hyper::HeaderMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Headers {
-    /// Each name, in lower case, followed by its value.
     text: Vec<u8>,
-    lines: Vec<Line>,
-}
-
-/// Positions in the text.
-#[derive(Clone, Copy, Debug)]
-struct Line {
-    name: usize,
-    value: usize,
-    end: usize,
+    /// Where each name and its value are in the text.
+    lines: Vec<(Range<usize>, Range<usize>)>,
 }
 
 impl Headers {
-    pub fn with_capacity(lines: usize) -> Self {
-        Self { text: Vec::with_capacity(USUAL_BYTES), lines: Vec::with_capacity(lines) }
+    /// Copies `text` in one piece. Each name and value must be a part of it.
+    pub fn within<'a>(text: &'a [u8], lines: impl Iterator<Item = (&'a str, &'a [u8])>) -> Self {
+        let place = |part: &[u8]| {
+            let start = part.first().and_then(|first| text.element_offset(first)).unwrap_or_default();
+            start..start + part.len()
+        };
+        Self {
+            text: text.to_vec(),
+            lines: lines.map(|(name, value)| (place(name.as_bytes()), place(value))).collect(),
+        }
     }
 
     pub fn push(&mut self, name: &str, value: &[u8]) {
-        let start = self.text.len();
-        self.text.extend(name.bytes().map(|byte| byte.to_ascii_lowercase()));
+        let (start, middle) = (self.text.len(), self.text.len() + name.len());
+        self.text.extend_from_slice(name.as_bytes());
         self.text.extend_from_slice(value);
-        self.lines.push(Line { name: start, value: start + name.len(), end: self.text.len() });
+        self.lines.push((start..middle, middle..self.text.len()));
     }
 
-    /// The first value of that name, which must be in lower case.
-    pub fn get(&self, name: impl AsRef<str>) -> Option<&[u8]> {
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.get_all(name).next()
     }
 
-    pub fn get_all(&self, name: impl AsRef<str>) -> impl DoubleEndedIterator<Item = &[u8]> {
-        let is_named = move |line: &&Line| {
-            let name = name.as_ref().as_bytes();
-            line.value - line.name == name.len() && self.text[line.name..line.value] == *name
+    pub fn get_all<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        let is_wanted = |own: &Range<usize>| {
+            own.end - own.start == name.len() && self.text[own.clone()].eq_ignore_ascii_case(name.as_bytes())
         };
-        self.lines.iter().filter(is_named).map(|line| &self.text[line.value..line.end])
+        self.lines.iter().filter(move |(own, _)| is_wanted(own)).map(|(_, value)| &self.text[value.clone()])
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.lines.iter().map(|line| {
-            let name = str::from_utf8(&self.text[line.name..line.value]).unwrap_or_default();
-            (name, &self.text[line.value..line.end])
+    /// The names are in lower case.
+    pub fn iter(&self) -> impl Iterator<Item = (String, &[u8])> {
+        self.lines.iter().map(|(name, value)| {
+            (
+                String::from_utf8_lossy(&self.text[name.clone()]).to_ascii_lowercase(),
+                &self.text[value.clone()],
+            )
         })
     }
 }
 
 impl From<&HeaderMap> for Headers {
     fn from(map: &HeaderMap) -> Self {
-        let mut headers = Self::with_capacity(map.len());
+        const USUAL_BYTES: usize = 512;
+        let mut headers =
+            Self { text: Vec::with_capacity(USUAL_BYTES), lines: Vec::with_capacity(map.len()) };
         map.iter().for_each(|(name, value)| headers.push(name.as_str(), value.as_bytes()));
         headers
     }
 }
 
-#[cfg(test)]
 impl<N: AsRef<str>, V: AsRef<[u8]>> FromIterator<(N, V)> for Headers {
     fn from_iter<I: IntoIterator<Item = (N, V)>>(lines: I) -> Self {
         let mut headers = Self::default();

@@ -1,4 +1,4 @@
-//! Every stated limit. `docs/limits.md` says what happens beyond each.
+//! Every stated limit. `docs/reference/limits.md` says what happens beyond each.
 
 use std::time::Duration;
 

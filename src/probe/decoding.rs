@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
-use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
 
 use crate::model::headers::Headers;
 
@@ -32,7 +31,7 @@ pub fn decode_start(headers: &Headers, body: &[u8], limit: usize) -> (Vec<u8>, O
 
 /// After an error, `body` is what had been decoded by then.
 fn decode_in_place(headers: &Headers, body: &mut Cow<'_, [u8]>, limit: usize) -> Result<(), DecodeError> {
-    for header in [TRANSFER_ENCODING, CONTENT_ENCODING] {
+    for header in ["transfer-encoding", "content-encoding"] {
         // Codings are listed in the order in which they were applied.
         let lines = headers.get_all(header).rev();
         let codings = lines.flat_map(|line| line.rsplit(|&byte| byte == b','));

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cookie::Cookie;
-use hyper::header::SET_COOKIE;
 
 use super::clock::Clock;
 use crate::model::headers::Headers;
@@ -43,7 +42,7 @@ impl Jar {
     /// Keeps the cookies of a reply from the path `from` that a browser would send to the path `to`.
     /// `Domain` and `Secure` are ignored, as a probe often reaches an ingress by another name or scheme.
     pub fn store(&mut self, headers: &Headers, from: &str, to: &str, clock: Clock) {
-        let lines = headers.get_all(SET_COOKIE).filter(|line| line.len() <= MOST_COOKIE_BYTES);
+        let lines = headers.get_all("set-cookie").filter(|line| line.len() <= MOST_COOKIE_BYTES);
         let cookies = lines.filter_map(|line| Cookie::parse(str::from_utf8(line).ok()?).ok());
         let folder = from.rsplit_once('/').map_or("", |(folder, _)| folder);
         let applies = |cookie: &Cookie<'_>| {
@@ -90,7 +89,7 @@ mod tests {
             "nonsense",
             "f=7; Max-Age=10",
         ];
-        let headers = lines.map(|line| (SET_COOKIE, line)).into_iter().collect();
+        let headers = lines.map(|line| ("set-cookie", line)).into_iter().collect();
         let mut jar = Jar::until(Moment::MAX);
         let clock = Clock::start();
         jar.store(&headers, "/shop/cart", "/shop/cart", clock);

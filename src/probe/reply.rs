@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use hyper::StatusCode;
-use hyper::header::LOCATION;
 
 use super::decoding::{DecodeError, decode};
 use super::response::Response;
@@ -168,7 +167,7 @@ fn bad_status(response: &Response, target: &TargetSpec, secrets: &Secrets) -> Fa
     // A proxy's stock page only repeats the status.
     let is_stock = reason.is_some_and(|reason| body == reason)
         || (body.starts_with('<') && body.contains(&format!(">{code} ")));
-    if let Some(location) = response.headers.get(LOCATION) {
+    if let Some(location) = response.headers.get("location") {
         detail += &format!(", Location: {}", excerpt(location, secrets));
     } else if !body.is_empty() && !is_stock {
         detail += &format!(": {body}");

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 
 use hyper::StatusCode;
-use hyper::header::CONTENT_TYPE;
 
 use crate::model::headers::Headers;
 use crate::model::limits;
@@ -47,7 +46,7 @@ impl Response {
 }
 
 pub fn is_html(headers: &Headers) -> bool {
-    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.split(|&byte| byte == b';').next());
+    let kind = headers.get("content-type").and_then(|kind| kind.split(|&byte| byte == b';').next());
     kind.is_some_and(|kind| kind.trim_ascii().eq_ignore_ascii_case(b"text/html"))
 }
 
@@ -111,7 +110,7 @@ impl Collector {
             response.body = self.joined.into();
         }
         for (name, value) in response.trailers.iter().flat_map(|trailers| trailers.iter()) {
-            response.headers.push(name, value);
+            response.headers.push(&name, value);
         }
         response
     }

@@ -4,7 +4,6 @@ use std::io;
 use std::time::Duration;
 
 use hyper::StatusCode;
-use hyper::header::SET_COOKIE;
 
 use super::response::Response;
 use crate::model::headers::Headers;
@@ -18,13 +17,14 @@ enum Stored {
 
 /// For each sampled reply. `label` is that of a good one.
 pub fn note(caveats: &mut Caveats, headers: &Headers, label: Option<&str>) {
-    let signs = headers.iter().filter_map(|(name, value)| Some((name, cache_sign(name, value)?)));
+    let signs =
+        headers.iter().filter_map(|(name, value)| cache_sign(&name, value).map(|stored| (name, stored)));
     if let Some((name, stored)) = signs.max_by_key(|&(_, stored)| stored == Stored::Stale) {
         let hit = CacheHits { count: 1, header: name.parse().ok(), are_any_stale: stored == Stored::Stale };
         caveats.cache_hits.add(&hit);
     }
     let Some(label) = label else { return };
-    for cookie in headers.get_all(SET_COOKIE).filter_map(cookie_name) {
+    for cookie in headers.get_all("set-cookie").filter_map(cookie_name) {
         caveats.cookies.count(label, cookie, 1);
     }
 }
@@ -143,7 +143,7 @@ mod tests {
     fn cookies_with_ever_new_names_take_no_more_memory() {
         let mut caveats = Caveats::default();
         for number in 0..1000 {
-            let cookie = (SET_COOKIE, format!("c{number}=1; Path=/"));
+            let cookie = ("set-cookie", format!("c{number}=1; Path=/"));
             note(&mut caveats, &Headers::from_iter([cookie]), Some("v1"));
         }
         assert!(caveats.cookies.are_too_many && caveats.cookies.by_label["v1"].len() < 100);

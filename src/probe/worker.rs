@@ -3,6 +3,8 @@
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::{mpsc, oneshot};
@@ -15,6 +17,12 @@ use super::tasks::Tasks;
 use crate::model::plan::{ByTarget, TargetId};
 use crate::sampling::batch::Batch;
 use crate::sampling::demand::{Demand, Stage};
+
+/// At `--rate max`, waking for each reply costs more CPU than reading it. So an idle thread first sleeps this
+/// long, and then reads all that has come. That adds to each latency, which at that rate is mostly queueing.
+const TIME_TO_GATHER_REPLIES: Duration = Duration::from_micros(100);
+/// With fewer connections, the server would run out of requests during that sleep.
+const LEAST_CONNECTIONS_TO_GATHER: usize = 32;
 
 pub enum WorkerMessage {
     Add(Arc<Client>, Assignment),
@@ -32,11 +40,22 @@ pub fn spawn(clock: Clock) -> io::Result<mpsc::UnboundedSender<WorkerMessage>> {
     let (sender, messages) = mpsc::unbounded_channel();
     let (report_failure, failure_to_start) = std::sync::mpsc::channel();
     std::thread::Builder::new().name("probe".to_owned()).spawn(move || {
+        let gathers_replies = Arc::new(AtomicBool::new(false));
+        let when_idle = {
+            let gathers_replies = gathers_replies.clone();
+            move || {
+                if gathers_replies.load(Ordering::Relaxed) {
+                    std::thread::sleep(TIME_TO_GATHER_REPLIES);
+                }
+            }
+        };
+        let mut builder = Builder::new_current_thread();
         // Not a `LocalSet`, which costs a system call whenever a socket wakes one of its tasks.
-        match Builder::new_current_thread().enable_io().enable_time().build_local(LocalOptions::default()) {
+        match builder.enable_io().enable_time().on_thread_park(when_idle).build_local(LocalOptions::default())
+        {
             Ok(runtime) => {
                 drop(report_failure);
-                runtime.block_on(work(clock, messages));
+                runtime.block_on(work(clock, messages, &gathers_replies));
                 runtime.shutdown_background();
             }
             Err(error) => _ = report_failure.send(error),
@@ -45,7 +64,11 @@ pub fn spawn(clock: Clock) -> io::Result<mpsc::UnboundedSender<WorkerMessage>> {
     failure_to_start.recv().map_or(Ok(sender), Err)
 }
 
-async fn work(clock: Clock, mut messages: mpsc::UnboundedReceiver<WorkerMessage>) {
+async fn work(
+    clock: Clock,
+    mut messages: mpsc::UnboundedReceiver<WorkerMessage>,
+    gathers_replies: &AtomicBool,
+) {
     let (clock, tasks) = (Rc::new(WakingClock::new(clock)), Tasks::default());
     let mut shards: ByTarget<Rc<Shard>> = ByTarget::new();
     loop {
@@ -54,7 +77,9 @@ async fn work(clock: Clock, mut messages: mpsc::UnboundedReceiver<WorkerMessage>
         tokio::select! {
             message = messages.recv() => match message {
                 Some(WorkerMessage::Add(client, assignment)) => {
-                    let id = client.target.id.clone();
+                    let (id, load) = (client.target.id.clone(), assignment.load);
+                    let is_saturating = load.rate.is_none() && load.connections >= LEAST_CONNECTIONS_TO_GATHER;
+                    gathers_replies.fetch_or(is_saturating, Ordering::Relaxed);
                     let shard = Shard::new(client, assignment, clock.clone(), &tasks);
                     tasks.spawn(shard.clone().dispatch());
                     shards.insert(id, shard);

@@ -86,7 +86,9 @@ fn versions(step: &Step) -> String {
         match cluster.shares_from_ms {
             _ if is_idle || cluster.labels.keys().all(|label| label == UNLABELLED) => String::new(),
             Some(_) => tested_shares(cluster),
-            None if step.command.is_some() || has_rolled_out(cluster) => final_shares(cluster),
+            None if step.command.is_some() || has_rolled_out(cluster) || cluster.samples == 0 => {
+                final_shares(cluster)
+            }
             None if cluster.labels.len() > 1 => format!("{} over the whole run", tested_shares(cluster)),
             None => tested_shares(cluster),
         }

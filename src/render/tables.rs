@@ -274,8 +274,9 @@ pub fn pods(cluster: &Cluster) -> Table {
 pub fn pods_explain(cluster: &Cluster) -> bool {
     let failed_without_errors = cluster.verdict == Verdict::Fail && cluster.errors == 0;
     let is_about_pods = cluster.hints.iter().any(|hint| matches!(&*hint.cause, "silent_pod" | "stalled"));
-    let has_several =
-        cluster.pods.len() > 1 || cluster.replicas.as_ref().is_some_and(|pods| !pods.is_empty());
+    // A list of ready pods that sent no reply explains nothing.
+    let is_telling = |pod: &Replica| !pod.ready || !cluster.pods.is_empty();
+    let has_several = cluster.pods.len() > 1 || cluster.replicas.iter().flatten().any(is_telling);
     let has_failing_pod = cluster.verdict != Verdict::Pass && cluster.pods.values().any(|pod| pod.errors > 0);
     has_several && (failed_without_errors || has_failing_pod || is_about_pods)
 }

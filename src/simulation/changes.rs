@@ -41,7 +41,7 @@ fn neither_an_average_of_wrong_splits_nor_a_late_shift_passes() {
     check(10);
 }
 
-/// The table in `docs/simulation.md`.
+/// The table in `benches/simulation.md`.
 mod full_table {
     #[test]
     #[ignore = "takes a while"]

@@ -216,13 +216,13 @@ fn the_suggested_sleep_is_enough_and_not_far_more() {
 }
 
 #[test]
-#[ignore = "prints a table for docs/simulation.md"]
+#[ignore = "prints a table for benches/simulation.md"]
 fn full_table_of_fixed_lags() {
     assert_suggestions_hold(false, &[3.0, 12.0, 30.0], &[2..=20], 50);
 }
 
 #[test]
-#[ignore = "prints a table for docs/simulation.md"]
+#[ignore = "prints a table for benches/simulation.md"]
 fn full_table_of_timers() {
     assert_suggestions_hold(true, &[3.0, 12.0, 30.0], &[2..=4, 5..=10, 11..=20], 50);
 }

@@ -183,7 +183,7 @@ fn clear_cases_are_decided_in_few_requests() {
     check_the_cost(20);
 }
 
-/// The tables in `docs/simulation.md`.
+/// The tables in `benches/simulation.md`.
 mod full_table {
     #[test]
     #[ignore = "takes a minute"]

@@ -10,6 +10,7 @@ mod prober;
 mod promise;
 mod releases;
 mod runs;
+mod scenarios;
 mod service;
 
 use std::ops::Range;

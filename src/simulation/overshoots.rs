@@ -55,7 +55,7 @@ fn overshoots(balancer: Balancer, (from, to, expected): (usize, usize, usize), r
     (0..runs).filter(is_called_an_overshoot).count() as u64
 }
 
-/// Prints the counts behind the figure in `docs/rollback.md`.
+/// Prints the counts behind the figure in `docs/methods.md`.
 fn assert_rarely_an_overshoot(runs: u64) {
     for rollout in ROLLOUTS {
         let counts = [Random, Rotation, Pinned].map(|balancer| overshoots(balancer, rollout, runs));

@@ -173,7 +173,7 @@ fn clear_cases_are_decided_in_few_requests() {
     check_the_cost(100);
 }
 
-/// The tables in `docs/simulation.md`.
+/// The tables in `benches/simulation.md`.
 mod full_table {
     const RUNS: u64 = 500;
 

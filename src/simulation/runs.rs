@@ -47,7 +47,7 @@ impl Outcome {
         }
     }
 
-    /// Prints a row for `docs/simulation.md`, after the name of its table.
+    /// Prints a row for `benches/simulation.md`, after the name of its table.
     pub fn printed(self, table: &str, cells: &str) -> Self {
         let figures = [self.runs, self.passes, self.fails, self.median_requests].map(count);
         println!("[{table}] | {cells} | {} |", figures.join(" | "));

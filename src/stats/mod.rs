@@ -1,4 +1,4 @@
-//! The mathematics behind a verdict. `docs/verdicts.md` explains the method.
+//! The mathematics behind a verdict. `docs/methods.md` explains the method.
 
 mod betting;
 mod change;

@@ -20,7 +20,7 @@ fn max_errors_tolerates_that_many_and_still_counts_them() {
         let server = three_bad_gateways();
         let outcome = check(&server).args(["--max-errors", allowed]).exits(code);
         assert_eq!(outcome.cluster().errors, 3);
-        assert_mentions(&outcome.stdout, &["3 errors"]);
+        assert_mentions(&outcome.stdout, &["3 x 502"]);
     });
 }
 

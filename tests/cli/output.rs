@@ -144,7 +144,7 @@ fn error_counters_are_born_at_zero_so_the_first_error_shows_as_a_rise() {
 fn a_command_is_shown_as_a_shell_would_take_it_and_without_secrets() {
     let (server, secret) = (Server::labelled("v1"), r"first'$half\second");
     let run = Rollcheck::check(&server).args(["--header", &format!("X-Key: {secret}")]).briefly();
-    let report = run.args(["--", "true", "it's", "$HOME", secret]).passes().stdout;
+    let report = run.args(["-v", "--", "true", "it's", "$HOME", secret]).passes().stdout;
     assert_mentions(&report, &[r#"true "it's" '$HOME' '[redacted]'"#]);
 }
 

@@ -29,9 +29,9 @@ fn release(old: fn() -> Reply, new: fn() -> Reply) -> (Server, String) {
 }
 
 #[test]
-fn a_plain_page_passes_with_only_its_url_and_a_command() {
+fn a_plain_page_passes_with_no_flag_about_its_replies() {
     let (server, deploy) = release(page, page);
-    let outcome = check(&server).flags("-v").wrapping(&deploy).passes();
+    let outcome = check(&server).flags("-v -d 1s").wrapping(&deploy).passes();
     let cluster = outcome.cluster();
     assert_eq!((cluster.name.as_str(), cluster.labels_seen()), ("127.0.0.1", vec!["(none)"]));
     assert_eq!(cluster.requests, server.count());
@@ -63,7 +63,7 @@ fn a_command_without_its_dashes_is_refused() {
 fn each_url_gets_its_own_name_and_source() {
     let header = Server::start(|_| page().header("X-Release", "r7"));
     let field = Server::start(|_| Reply::gzipped(200, br#"{"build": {"version": "1.2"}}"#));
-    let outcome = check(&header).flags(&url(&field)).briefly().passes();
+    let outcome = check(&header).flags(&url(&field)).flags("-v").briefly().passes();
     for (server, label, source) in [(header, "r7", "header:x-release"), (field, "1.2", "json:build.version")]
     {
         let name = format!("127.0.0.1-{}", server.port());

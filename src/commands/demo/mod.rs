@@ -7,8 +7,6 @@ mod cluster;
 mod clusters;
 mod release;
 mod site;
-#[cfg(test)]
-mod tests;
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -10,7 +10,7 @@ pub const LEAST_GOOD_REPLIES: u64 = 30;
 
 #[derive(Debug, thiserror::Error)]
 enum Reason {
-    #[error("judging has not begun")]
+    #[error("waiting for the first replies, before judging begins")]
     NotBegun,
     #[error("waiting for the command to end")]
     CommandRunning,

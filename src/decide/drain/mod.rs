@@ -200,7 +200,7 @@ fn has_room(sleep: Duration, lag: Duration) -> bool {
 }
 
 /// The sleep to suggest. It is generous because a balancer that syncs on a timer gives lags from 0 to its
-/// period, and one rollout sees only a few (see `docs/simulation.md`). `tail` allows for requests that fell
+/// period, and one rollout sees only a few (see `benches/simulation.md`). `tail` allows for requests that fell
 /// between probes or were still being served.
 fn sleep_for(lag: Duration, tail: Duration) -> Duration {
     Duration::from_secs((lag * 2 + Duration::from_secs(5)).max(lag + tail).as_secs())

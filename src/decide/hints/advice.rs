@@ -6,7 +6,7 @@ use crate::report::Hint;
 /// The advice for a release that fixes the cause of its own errors.
 pub const NEXT_ROLLOUT: &str = "This release adds the cure, but the old pods stopped without it: keep it, and the next rollout should pass";
 
-/// `cause` is a stable identifier: never rename one, and list each in `docs/hints.md`.
+/// `cause` is a stable identifier: never rename one, and list each in `docs/reference/hints.md`.
 pub fn hint(cause: &str, message: String) -> Hint {
     Hint { cause: cause.to_owned(), message, patch: None }
 }

@@ -1,4 +1,4 @@
-//! Shared code for the latency, slowdown and error rate checks. `docs/comparing.md` explains the method.
+//! Shared code for the latency, slowdown and error rate checks. `docs/methods.md` explains the method.
 
 pub mod comparison;
 pub mod cost;

@@ -1,4 +1,4 @@
-//! Tests of a split. `docs/verdicts.md` explains the method.
+//! Tests of a split. `docs/methods.md` explains the method.
 //!
 //! A [`source::SplitSource`] says what to expect and from when. A [`tracker::SplitTracker`] follows it, and
 //! starts a [`sequential_test::SequentialTest`] for each interval of traffic that is to be judged.

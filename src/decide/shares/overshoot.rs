@@ -1,6 +1,6 @@
 //! Detects a share that has crossed its band and left it on the far side from where it began.
 //!
-//! Any other wrong split may be a rollout in progress, but this cannot. `docs/rollback.md` explains the
+//! Any other wrong split may be a rollout in progress, but this cannot. `docs/methods.md` explains the
 //! method.
 
 use super::checkpoints::Checkpoints;

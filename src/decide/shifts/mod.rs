@@ -1,4 +1,4 @@
-//! Follows a route's weights, and decides when traffic has converged on them. `docs/routes.md` explains the
+//! Follows a route's weights, and decides when traffic has converged on them. `docs/methods.md` explains the
 //! method.
 //!
 //! Traffic that is still converging is not a wrong split. So the shares are tested only once traffic seems to

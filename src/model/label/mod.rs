@@ -97,7 +97,7 @@ impl Source {
         let trimmed = |bytes: &'a [u8]| str::from_utf8(bytes).ok().map(|text| Cow::Borrowed(text.trim()));
         let found = match self {
             Self::Json(_) => json,
-            Self::Header(name) => trimmed(headers.get(name)?),
+            Self::Header(name) => trimmed(headers.get(name.as_str())?),
             Self::Regex(regex) => {
                 let groups = regex.captures(body)?;
                 let group = groups.iter().skip(usize::from(groups.len() > 1)).flatten().next()?;

@@ -1,7 +1,6 @@
 //! `--stream`: a reply whose first line stands for its body, and whose rest is read and dropped.
 
 use bytes::Bytes;
-use hyper::header::CONTENT_TYPE;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::handle::{Ending, Ping};
@@ -22,7 +21,7 @@ pub async fn begin(
     request: &Request,
 ) -> Result<Response, RequestError> {
     let has_events =
-        head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.starts_with(b"text/event-stream"));
+        head.headers.get("content-type").is_some_and(|kind| kind.starts_with(b"text/event-stream"));
     let reading = first_line(connection, has_events, request.max_reply_bytes);
     let line = opening::first_content(request, &head.headers, reading).await.transpose()?;
     let is_too_large = matches!(line, Some(None));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
-use hyper::header::{HeaderValue, SEC_WEBSOCKET_ACCEPT};
+use hyper::header::HeaderValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
@@ -42,7 +42,7 @@ pub async fn begin(
 ) -> Result<(Response, Socket), RequestError> {
     let is_accepted = head
         .headers
-        .get(SEC_WEBSOCKET_ACCEPT)
+        .get("sec-websocket-accept")
         .is_some_and(|accept| accept == derive_accept_key(key.as_bytes()).as_bytes());
     let Some((stream, read)) = connection.into_upgraded().filter(|_| is_accepted) else {
         return Err(Failure::new(Kind::Protocol, "the server's 101 has no right Sec-WebSocket-Accept").into());

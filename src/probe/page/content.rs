@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use flate2::write::MultiGzDecoder;
-use hyper::header::{CONTENT_ENCODING, X_CONTENT_TYPE_OPTIONS};
 use ring::digest::{Context, SHA256, SHA384, SHA512};
 
 use crate::model::asset::{Asset, Role, Symptom};
@@ -48,7 +47,7 @@ impl Content {
             length: 0,
             integrity: asset.integrity.as_deref().and_then(Integrity::parse),
         };
-        let codings: Vec<_> = headers.get_all(CONTENT_ENCODING).collect();
+        let codings: Vec<_> = headers.get_all("content-encoding").collect();
         let is_gzip = matches!(codings[..], [only] if only.eq_ignore_ascii_case(b"gzip"));
         Self {
             decoder: if is_gzip {
@@ -58,7 +57,7 @@ impl Content {
             },
             is_read: is_gzip || codings.iter().all(|coding| *coding == b"identity"),
             is_called_html: is_html(headers),
-            is_type_binding: asset.role != Role::Script || headers.get(X_CONTENT_TYPE_OPTIONS).is_some(),
+            is_type_binding: asset.role != Role::Script || headers.get("x-content-type-options").is_some(),
         }
     }
 
@@ -132,7 +131,6 @@ impl Integrity {
 mod tests {
     use flate2::Compression;
     use flate2::write::GzEncoder;
-    use hyper::header::CONTENT_TYPE;
 
     use super::*;
 
@@ -140,7 +138,7 @@ mod tests {
     const HASH: &str = "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=";
 
     fn symptom(role: Role, integrity: &str, [kind, coding]: [&str; 2], body: &[u8]) -> Option<Symptom> {
-        let headers = [(CONTENT_TYPE, kind), (CONTENT_ENCODING, coding)];
+        let headers = [("content-type", kind), ("content-encoding", coding)];
         let asset = Asset { address: "/a".into(), role, integrity: Some(integrity.into()) };
         let mut content = Content::new(&asset, &Headers::from_iter(headers));
         body.chunks(7).for_each(|piece| content.add(piece));

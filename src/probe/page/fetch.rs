@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hyper::Request;
-use hyper::header::LOCATION;
 use url::Url;
 
 use super::content::Content;
@@ -73,7 +72,7 @@ impl Visit<'_> {
                 }
                 Err(_) => break,
             };
-            if head.status.is_redirection() && head.headers.get(LOCATION).is_some() {
+            if head.status.is_redirection() && head.headers.get("location").is_some() {
                 // No other origin is asked, so an asset that redirects to one counts as loaded.
                 let Some(next) = self.redirected(&asset, &head.headers) else { return Ok(Fetched::Loaded) };
                 redirecting_paths.push(asset.path().to_owned());
@@ -116,7 +115,7 @@ impl Visit<'_> {
     fn redirected(&self, asset: &Asset, headers: &Headers) -> Option<Asset> {
         let from =
             Url::parse(&format!("{}{}", self.page.origin().ascii_serialization(), asset.address)).ok()?;
-        let to = from.join(str::from_utf8(headers.get(LOCATION)?).ok()?).ok()?;
+        let to = from.join(str::from_utf8(headers.get("location")?).ok()?).ok()?;
         Some(Asset { address: own_address(self.page, &to)?.into(), ..asset.clone() })
     }
 

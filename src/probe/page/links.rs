@@ -125,12 +125,11 @@ mod tests {
 
     use flate2::Compression;
     use flate2::write::GzEncoder;
-    use hyper::header::CONTENT_ENCODING;
 
     use super::*;
 
     fn read(coding: &str, body: &[u8], is_whole: bool) -> (String, Option<Omission>) {
-        let headers = Headers::from_iter([(CONTENT_ENCODING, coding)]);
+        let headers = Headers::from_iter([("content-encoding", coding)]);
         let links = of_reply(&"https://shop.test/en/cart?id=1".parse().unwrap(), &headers, body, is_whole);
         (links.assets.iter().map(|asset| &*asset.address).collect::<Vec<_>>().join(" "), links.omission)
     }

@@ -7,6 +7,12 @@ use super::*;
 use crate::render::text;
 use crate::simulation::drains::{Lag, Update, sleeping};
 
+fn check(update: Update, settings: &str) -> Report {
+    let mut report = update.play(settings, 1);
+    report.steps[0].name = "check".to_owned();
+    report
+}
+
 #[track_caller]
 fn assert_ends_with(report: &Report, phrases: &[&str]) {
     let text = text(report);
@@ -16,7 +22,7 @@ fn assert_ends_with(report: &Report, phrases: &[&str]) {
 
 #[test]
 fn a_pass() {
-    let report = Update::new(3, 2.0, Lag::Fixed(3.0), sleeping(12)).play("max_latency: p90=300ms,", 1);
+    let report = check(Update::new(3, 2.0, Lag::Fixed(3.0), sleeping(12)), "max_latency: p90=300ms,");
     assert_exits(&report, 0);
     assert!(text(&report).lines().count() <= 6);
     assert_ends_with(&report, &["revision 1 to 2", "--max-latency p90=300ms", "PASS"]);
@@ -25,7 +31,7 @@ fn a_pass() {
 
 #[test]
 fn dropped_requests() {
-    let report = Update::new(3, 2.0, Lag::Fixed(12.0), sleeping(5)).play("", 1);
+    let report = check(Update::new(3, 2.0, Lag::Fixed(12.0), sleeping(5)), "");
     assert_ends_with(&report, &["FAIL", "Raise the preStop sleep", "fix spec: {"]);
     insta::assert_snapshot!(text(&report));
 }
@@ -43,7 +49,7 @@ fn a_slow_canary_and_its_rollback() {
     let mut is_undone = false;
     let report =
         play(&format!("{settings}, steps: [{{name: check, run: 1 0, expect: v2=30%}}]"), |time, random| {
-            is_undone |= time > 20.0;
+            is_undone |= time > 24.0;
             let served = mix(if time > 4.5 && !is_undone { 0.3 } else { 0.0 }, random);
             let millis = if served.label == Ok("v2") { 80.0 } else { 20.0 };
             Served { latency: Duration::from_secs_f64(millis * (0.9 + random / 5.0) / 1e3), ..served }

@@ -133,7 +133,7 @@ fn snapshot(monitor: &Monitor, time: f64) -> Cluster {
 
 #[track_caller]
 fn assert_ends(report: &Report, code: u8, words: &str) {
-    let text = crate::render::text(report);
+    let text = crate::render::Text::VERBOSE.report(report);
     assert!(report.exit_code == Some(code) && text.contains(words), "{text}");
 }
 
@@ -366,13 +366,13 @@ fn print_intervals(runs: u64, change: (f64, f64), stages: &[(f64, f64)]) {
 }
 
 #[test]
-#[ignore = "prints figures for docs/routes.md"]
+#[ignore = "prints figures for benches/simulation.md"]
 fn figures_of_a_sudden_shift() {
     print_intervals(1000, (0.1, 0.25), &[(0.0, 1.0)]);
 }
 
 #[test]
-#[ignore = "prints figures for docs/routes.md"]
+#[ignore = "prints figures for benches/simulation.md"]
 fn figures_of_shifts_in_two_stages() {
     for change in [(0.1, 0.25), (0.0, 0.5)] {
         print_intervals(100, change, &[(0.0, 0.5), (10.0, 1.0)]);
@@ -380,7 +380,7 @@ fn figures_of_shifts_in_two_stages() {
 }
 
 #[test]
-#[ignore = "prints figures for docs/routes.md"]
+#[ignore = "prints figures for benches/simulation.md"]
 fn figures_of_serve() {
     for is_rotating in [false, true] {
         let (traffic, mut failures) = ([(0.0, 0.1), (7.0, 0.25)], 0);

@@ -4,7 +4,6 @@ use std::mem::MaybeUninit;
 
 use httparse::{EMPTY_HEADER, Header, ParserConfig, Status};
 use hyper::StatusCode;
-use hyper::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 
 use crate::model::headers::Headers;
 use crate::model::limits;
@@ -22,7 +21,7 @@ pub struct ParsedHead {
 pub fn parse(received: &[u8]) -> Result<Option<ParsedHead>, Error> {
     let mut lines = [MaybeUninit::uninit(); limits::REPLY_HEADERS];
     let mut reply = httparse::Response::new(&mut []);
-    // As curl and browsers do.
+    // Folded and malformed lines are tolerated, as curl and browsers do.
     let parsed = ParserConfig::default()
         .allow_spaces_after_header_name_in_responses(true)
         .allow_obsolete_multiline_headers_in_responses(true)
@@ -30,8 +29,8 @@ pub fn parse(received: &[u8]) -> Result<Option<ParsedHead>, Error> {
         .parse_response_with_uninit_headers(&mut reply, received, &mut lines)?;
     let Some(length) = within_limit(parsed, received)? else { return Ok(None) };
     let status = StatusCode::from_u16(reply.code.unwrap_or_default()).or(Err(httparse::Error::Status))?;
-    let headers = collect(reply.headers);
-    let connection_has = |option| has_option(headers.get_all(CONNECTION), option);
+    let headers = collect(&received[..length], reply.headers);
+    let connection_has = |option| has_option(headers.get_all("connection"), option);
     let is_persistent = reply.version == Some(1) || connection_has(b"keep-alive");
     Ok(Some(ParsedHead {
         length,
@@ -47,7 +46,7 @@ pub fn parse_trailers(received: &[u8]) -> Result<Option<(Headers, usize)>, Error
         Status::Complete((length, lines)) => (Status::Complete(length), lines),
         Status::Partial => (Status::Partial, &[][..]),
     };
-    Ok(within_limit(parsed, received)?.map(|length| (collect(lines), length)))
+    Ok(within_limit(parsed, received)?.map(|length| (collect(&received[..length], lines), length)))
 }
 
 pub fn has_option<'a>(lines: impl Iterator<Item = &'a [u8]>, option: &[u8]) -> bool {
@@ -63,12 +62,18 @@ fn within_limit(parsed: Status<usize>, received: &[u8]) -> Result<Option<usize>,
     }
 }
 
-fn collect(lines: &[Header<'_>]) -> Headers {
-    let mut headers = Headers::with_capacity(lines.len());
-    for Header { name, value } in lines {
-        if value.contains(&b'\n') { headers.push(name, &unfolded(value)) } else { headers.push(name, value) }
+fn collect<'a>(head: &'a [u8], lines: &[Header<'a>]) -> Headers {
+    let lines = lines.iter().map(|line| (line.name, line.value));
+    // A head is rarely folded, and this test for it costs less than one on each value.
+    let is_folded = head
+        .iter()
+        .zip(&head[1..])
+        .fold(false, |any, (&byte, &next)| any | ((byte == b'\n') & ((next == b' ') | (next == b'\t'))));
+    if is_folded {
+        lines.map(|(name, value)| (name, unfolded(value))).collect()
+    } else {
+        Headers::within(head, lines)
     }
-    headers
 }
 
 fn unfolded(value: &[u8]) -> Vec<u8> {
@@ -79,14 +84,14 @@ fn framing(status: StatusCode, headers: &Headers) -> Result<Framing, Error> {
     if status.is_informational() || [StatusCode::NO_CONTENT, StatusCode::NOT_MODIFIED].contains(&status) {
         return Ok(Framing::Length(0));
     }
-    if let Some(coding) = items(headers.get_all(TRANSFER_ENCODING)).last() {
+    if let Some(coding) = items(headers.get_all("transfer-encoding")).last() {
         return Ok(if coding.eq_ignore_ascii_case(b"chunked") {
             Framing::Chunks
         } else {
             Framing::UntilClose
         });
     }
-    let mut lengths = items(headers.get_all(CONTENT_LENGTH)).map(decimal);
+    let mut lengths = items(headers.get_all("content-length")).map(decimal);
     match lengths.next() {
         None => Ok(Framing::UntilClose),
         Some(Some(length)) if lengths.all(|other| other == Some(length)) => Ok(Framing::Length(length)),
