@@ -237,11 +237,11 @@ impl Monitor {
         report::Cluster { error_examples, ..summary::of(&evidence, &evaluation) }
     }
 
-    /// Whether the target is in a set, and nothing about it has changed or failed within the window.
-    fn is_idle(&self, target: &Target, now: Moment) -> bool {
+    /// Whether the target is in a set, has not changed since then, and has no error in the window.
+    fn is_idle_since(&self, target: &Target, since: Moment) -> bool {
         let has_errors =
             || self.recent[&target.spec.id].window.tallies().any(|tally| tally.errors.total() > 0);
-        target.spec.terms.is_in_set && !target.has_stirred_since(now - self.plan.window) && !has_errors()
+        target.spec.terms.is_in_set && !target.has_stirred_since(since) && !has_errors()
     }
 
     /// The window is replayed for each question, since each caller may expect another split.
@@ -281,7 +281,9 @@ impl Monitor {
         phases.compare_with(criteria.baseline.as_ref().or(stable).or(served_first));
         TargetState {
             id: spec.id.clone(),
-            is_idle: self.is_idle(target, now) && criteria.limits() == 0 && !has_typed_split,
+            is_idle: self.is_idle_since(target, now - self.plan.window)
+                && criteria.limits() == 0
+                && !has_typed_split,
             criteria: criteria.clone(),
             tally,
             timeline: window.timeline(),
@@ -348,8 +350,12 @@ impl Observer for Monitor {
         let step = &self.plan.steps[0];
         let needs_evidence =
             |spec: &TargetSpec| spec.split_in(step).is_some() || spec.criteria(&step.criteria).limits() > 0;
+        // The evidence that passed a rollout stays in the window for as long as the rollout does.
+        let since = || self.recorders[id].passed_at.max(self.now - self.plan.window);
         match self.targets.get(id).filter(|_| !self.recorders[id].is_running()) {
-            Some(target) if self.is_idle(target, self.now) && !needs_evidence(&target.spec) => Demand::Idle,
+            Some(target) if self.is_idle_since(target, since()) && !needs_evidence(&target.spec) => {
+                Demand::Idle
+            }
             _ => Demand::Sampling,
         }
     }

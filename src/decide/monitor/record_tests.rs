@@ -168,6 +168,16 @@ fn each_rollout_has_its_own_verdict_soon_after_its_end() {
 }
 
 #[test]
+fn a_workload_is_idle_again_once_its_rollout_has_passed_and_its_window_goes_on_passing() {
+    for seconds in [50.0, 70.0, 88.0, 92.0, 96.0, 110.0] {
+        let (reports, monitor, now) = upgrade().play(seconds);
+        assert_eq!(reports.len(), 1);
+        assert_eq!(monitor.demand(&monitor.targets[0].spec.id), crate::sampling::demand::Demand::Idle);
+        assert_eq!(monitor.snapshot(now)[0].verdict, Pass, "at {seconds} s");
+    }
+}
+
+#[test]
 fn a_worker_passes_or_fails_by_its_pods() {
     let worker = Story { is_only_followed: true, ..upgrade() };
     let reports = worker.assert_records(60.0, &[(Rollout, "2", Pass)]);

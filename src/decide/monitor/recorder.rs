@@ -80,6 +80,8 @@ pub struct Recorder {
     is_outage_a_failure: bool,
     /// Errors before this time belong to a rollout that has already failed.
     failed_rollout_until: Moment,
+    /// When the last rollout that passed had its verdict.
+    pub passed_at: Moment,
     /// The workload's revision at the last [`Self::advance`].
     revision_id: Option<RevisionId>,
     /// The last revision that needs no record. It survives a restart, and is empty before a first install.
@@ -101,6 +103,7 @@ impl Recorder {
             outage_before_change: None,
             is_outage_a_failure: false,
             failed_rollout_until: Moment::ZERO,
+            passed_at: Moment::ZERO,
             revision_id: None,
             recorded_revision: None,
             is_changing: false,
@@ -217,8 +220,10 @@ impl Recorder {
         record.duration_ms = millis(now.since(began));
         if is_rollout {
             self.recorded_revision = revision_id;
-            if step.verdict == Verdict::Fail {
-                self.failed_rollout_until = began + rules.rollout.settle;
+            match step.verdict {
+                Verdict::Pass => self.passed_at = now,
+                Verdict::Fail => self.failed_rollout_until = began + rules.rollout.settle,
+                Verdict::Inconclusive => {}
             }
         }
         for cluster in &mut step.clusters {
