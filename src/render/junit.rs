@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Text, notes};
+use super::notes;
+use super::text::Text;
 use crate::model::verdict::Verdict;
 use crate::model::wording::plain;
 use crate::report::{Report, Rollback, Step};

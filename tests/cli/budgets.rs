@@ -16,11 +16,11 @@ fn check(server: &Server) -> Rollcheck {
 
 #[test]
 fn max_errors_tolerates_that_many_and_still_counts_them() {
-    side_by_side([("3", 0), ("2", 1)], |(allowed, code)| {
+    side_by_side([("3", 0, "3 errors"), ("2", 1, "3 x 502")], |(allowed, code, words)| {
         let server = three_bad_gateways();
         let outcome = check(&server).args(["--max-errors", allowed]).exits(code);
         assert_eq!(outcome.cluster().errors, 3);
-        assert_mentions(&outcome.stdout, &["3 x 502"]);
+        assert_mentions(&outcome.stdout, &[words]);
     });
 }
 

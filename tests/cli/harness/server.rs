@@ -1,9 +1,9 @@
-//! A scriptable HTTP/1.1 server on a free loopback port, with a thread for each connection.
+//! A scriptable HTTP/1.1 server on a free loopback port, with a thread for each open connection.
 
 use std::io::BufReader;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use tokio::net::TcpSocket;
@@ -47,13 +47,7 @@ impl Server {
         let state = State { answer: Box::new(answer), requests: Mutex::default(), stopped: false.into() };
         let server = Self { address: listener.local_addr().unwrap(), state: Arc::new(state) };
         let state = Arc::clone(&server.state);
-        thread::spawn(move || {
-            let streams = listener.incoming().take_while(|_| !state.stopped.load(Ordering::SeqCst));
-            for (connection, stream) in streams.flatten().enumerate() {
-                let state = Arc::clone(&state);
-                thread::spawn(move || state.serve_connection(connection, stream));
-            }
-        });
+        thread::spawn(move || state.accept_on(&listener));
         server
     }
 
@@ -98,6 +92,27 @@ impl Drop for Server {
 }
 
 impl State {
+    /// Reuses idle threads. Starting one for each of a thousand connections a second stalls the whole process.
+    fn accept_on(self: Arc<Self>, listener: &TcpListener) {
+        let (hand_over, waiting) = mpsc::channel();
+        let (waiting, idle) = (Arc::new(Mutex::new(waiting)), Arc::new(AtomicUsize::new(0)));
+        let streams = listener.incoming().take_while(|_| !self.stopped.load(Ordering::SeqCst));
+        for numbered in streams.flatten().enumerate() {
+            hand_over.send(numbered).unwrap();
+            if idle.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |idle| idle.checked_sub(1)).is_ok() {
+                continue;
+            }
+            let (state, waiting, idle) = (self.clone(), waiting.clone(), idle.clone());
+            thread::spawn(move || {
+                let next = || waiting.lock().unwrap().recv();
+                while let Ok((connection, stream)) = next() {
+                    state.serve_connection(connection, stream);
+                    idle.fetch_add(1, Ordering::SeqCst);
+                }
+            });
+        }
+    }
+
     fn serve_connection(&self, connection: usize, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let mut stream = BufReader::new(stream);
