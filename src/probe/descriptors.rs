@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// What is kept for all else, up to half of the limit.
+/// Descriptors that probes leave free, so that reports can be written and a rollback can start. At most half of
+/// the limit.
 const RESERVED: u64 = 256;
 
 static MOST: AtomicU64 = AtomicU64::new(u64::MAX);

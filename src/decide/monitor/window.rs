@@ -19,6 +19,7 @@ const SLICES: u32 = 30;
 #[derive(Debug, Default)]
 pub struct Totals {
     pub tally: Tally,
+    /// Filled only as a slice leaves the window. Histograms in every slice would double an idle target's memory.
     pub measured: Measured,
     /// The longest outage that ended in the interval, or was still going on at its end.
     pub longest_outage: Option<Span>,
@@ -82,7 +83,7 @@ impl Window {
         if self.slices.back().is_none_or(|slice| slice.start < start) {
             if let Some(label) = self.only_label().cloned() {
                 (self.last_alone, self.before_the_canary) = (Some(label), Measured::default());
-                self.slices.iter().for_each(|slice| self.before_the_canary.add(&slice.totals.measured));
+                self.measurements.iter().for_each(|measurement| self.before_the_canary.record(measurement));
             }
             self.slices.push_back(Slice { start, last_error_at: None, totals: Totals::default() });
             self.outages.longest = None;
@@ -91,20 +92,23 @@ impl Window {
         if let Some(slice) = self.slices.back_mut() {
             slice.last_error_at = batch.errors.span.map(|_| now).or(slice.last_error_at);
             slice.totals.tally.record(&batch);
-            batch.measurements.iter().for_each(|measurement| slice.totals.measured.record(measurement));
+
             slice.totals.longest_outage = self.outages.longest;
         }
-        while let Some(slice) = self.slices.pop_front_if(|slice| slice.start + width < oldest) {
+        self.measurements.extend(batch.measurements);
+        self.measurements.drain(..self.measurements.len().saturating_sub(limits::SAMPLES_IN_A_WINDOW));
+        while let Some(mut slice) = self.slices.pop_front_if(|slice| slice.start + width < oldest) {
+            let end = slice.start + width;
+            while let Some(measurement) = self.measurements.pop_front_if(|measurement| measurement.sent < end)
+            {
+                slice.totals.measured.record(&measurement);
+            }
             on_expiry(&slice);
         }
 
         self.samples.extend(batch.samples);
         self.samples.drain(..self.samples.len().saturating_sub(limits::SAMPLES_IN_A_WINDOW));
         while self.samples.pop_front_if(|sample| sample.opened < oldest).is_some() {}
-
-        self.measurements.extend(batch.measurements);
-        self.measurements.drain(..self.measurements.len().saturating_sub(limits::SAMPLES_IN_A_WINDOW));
-        while self.measurements.pop_front_if(|measurement| measurement.sent < oldest).is_some() {}
 
         shrink_if_mostly_empty(&mut self.samples);
         shrink_if_mostly_empty(&mut self.measurements);
