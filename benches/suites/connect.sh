@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-: "${rounds:=11}" "${seconds:=2}"
+: "${rounds:=7}" "${seconds:=2}"
 url=$plain_url mode=connect
 
 heading 'A new connection for each request'

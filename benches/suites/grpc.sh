@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-: "${rounds:=11}" "${seconds:=3}"
+: "${rounds:=7}" "${seconds:=3}"
 mode=grpc
 need h2load node
 # A health request that names no service: an empty message in its frame.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-: "${rounds:=11}" "${seconds:=3}"
+: "${rounds:=7}" "${seconds:=3}"
 url=$http2_url mode=http2
 need h2load
 

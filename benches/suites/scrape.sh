@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-: "${rounds:=11}" "${seconds:=4}"
+: "${rounds:=5}" "${seconds:=3}"
 url=$plain_url
 
 scrape() { taskset -c "$SERVER_CPU" curl -sf --noproxy '*' "$@"; }

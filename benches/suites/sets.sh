@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What a set of idle workloads costs, on a real API server whose audit log counts the calls.
-: "${seconds:=60}"
+: "${seconds:=20}"
 count=200 idle_rate=2
 need hey
 

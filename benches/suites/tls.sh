@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # rollcheck keeps opening connections for evidence, so it alone goes on paying for handshakes.
-: "${rounds:=11}" "${seconds:=3}"
+: "${rounds:=7}" "${seconds:=3}"
 url=$tls_url
 
 heading 'TLS 1.3'
