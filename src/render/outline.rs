@@ -83,7 +83,7 @@ fn has_rolled_out(cluster: &Cluster) -> bool {
 fn versions(step: &Step) -> String {
     by_cluster(step, |cluster| {
         let is_idle = cluster.workload.is_some() && !has_rolled_out(cluster);
-        match cluster.shares_from_ms {
+        let shares = match cluster.shares_from_ms {
             _ if is_idle || cluster.labels.keys().all(|label| label == UNLABELLED) => String::new(),
             Some(_) => tested_shares(cluster),
             None if step.command.is_some() || has_rolled_out(cluster) || cluster.samples == 0 => {
@@ -91,7 +91,13 @@ fn versions(step: &Step) -> String {
             }
             None if cluster.labels.len() > 1 => format!("{} over the whole run", tested_shares(cluster)),
             None => tested_shares(cluster),
-        }
+        };
+        // Shares count only good replies, so they would hide such a version.
+        let failing = cluster.labels.iter().filter(|(_, label)| label.count == 0 && label.errors > 0);
+        let failing = some_of(failing.map(|(name, _)| wording::name(name)));
+        joined(
+            [shares].into_iter().chain((!failing.is_empty()).then(|| format!("only errors from {failing}"))),
+        )
     })
 }
 

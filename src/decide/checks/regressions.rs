@@ -46,7 +46,11 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     if reasons.is_empty() && evidence.criteria.latency_limits.is_empty() {
         reasons.extend(slower_than_before(evidence, alpha));
     }
-    if evidence.criteria.max_error_rate.is_none() {
+    // Where no error is tolerated, these errors fail the step already.
+    let is_tolerated = |budget| budget > 0 || !evidence.criteria.allowed_errors.is_empty();
+    if evidence.criteria.max_error_rate.is_none()
+        && evidence.criteria.error_budget().is_some_and(is_tolerated)
+    {
         reasons.extend(less_reliable(evidence, alpha));
     }
     reasons.into_iter().map(|reason| Severity::Warning.because(reason)).collect()

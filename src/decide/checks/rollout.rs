@@ -196,8 +196,10 @@ fn is_idle(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
 /// An eviction, a scale-down or a move to another member counts as a change too, so a drill gets no warning.
 fn has_command_changed_nothing(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
     let Evidence { workload_state, shifts, period, .. } = *evidence;
+    // A typed split may say that this cluster is meant to stay as it is while another changes.
+    let has_typed_split = evidence.splits.iter().any(|split| split.is_typed());
     let has_released = |other: &Target| {
-        other.spec.id.workload != evidence.target.id.workload
+        (has_typed_split || other.spec.id.workload != evidence.target.id.workload)
             && other
                 .workload_state
                 .rollout

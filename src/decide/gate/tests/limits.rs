@@ -41,6 +41,18 @@ fn a_version_that_only_fails_owns_its_errors_and_has_answered() {
 }
 
 #[test]
+fn errors_that_fail_the_step_name_their_version_and_ask_for_no_further_limit() {
+    let report =
+        play(
+            "steps: [duration: 10s]",
+            |_, random| if random < 0.5 { error_from("v2") } else { Served::by("v1") },
+        );
+    assert_exits(&report, 1);
+    let text = crate::render::text(&report);
+    assert!(text.contains("only errors from v2") && !text.contains("--max-error-rate"), "{text}");
+}
+
+#[test]
 fn a_long_clean_start_does_not_hide_the_error_rate_that_follows() {
     let report = play("max_error_rate: 0.5%, steps: [{run: 170 0, duration: 10s}]", |time, random| {
         if time > 199.0 && random < 0.03 { Served::failed(Kind::Reset) } else { Served::by("v1") }

@@ -352,6 +352,26 @@ fn a_member_that_joins_must_be_probed_unless_others_were_left_out_and_one_that_l
 }
 
 #[test]
+fn a_cluster_that_the_command_passes_by_gets_a_warning_unless_its_split_is_typed() {
+    for (expectation, warnings) in [("", 1), (", expect: 'b:web'", 0)] {
+        let plan = workload_plan_in("a: 1, b: 2", &format!("run: 1 0{expectation}"));
+        let backends = [(); 2].map(|()| Box::new(|_, _| Served::by("web")) as _);
+        let report = World::new(&plan, backends.into(), 1).play_with(&plan, |world, gate| {
+            let released = if world.now.as_secs() < 5.0 { BEFORE } else { ("2", None, "2a 2b") };
+            for (target, state) in plan.targets.iter().zip([released, BEFORE]) {
+                for event in events(state, world.now) {
+                    gate.on_cluster_event(&target.id, event, world.now);
+                }
+            }
+        });
+        assert_exits(&report, 0);
+        let about_no_rollout =
+            report.steps[0].clusters[1].warnings.iter().filter(|own| own.contains("began no rollout"));
+        assert_eq!(about_no_rollout.count(), warnings, "{expectation}");
+    }
+}
+
+#[test]
 fn a_member_that_leaves_answers_only_for_the_time_in_which_it_was_known_to_be_placed() {
     let run = |errors_from: f64| {
         let plan = workload_plan_in("a: 1, b: 2", "run: 1 0, duration: 10s, fail_fast: true");
