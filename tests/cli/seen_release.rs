@@ -1,7 +1,8 @@
 //! A pass means that the release was seen, and only a bad release is undone. These cases need real replies or
 //! processes; the others are on the simulated clock.
 
-use std::cell::Cell;
+use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use serde_json::json;
@@ -132,11 +133,13 @@ fn a_large_page_is_discarded_where_no_label_is_read_from_it() {
 
 #[test]
 fn a_connection_is_not_reused_near_the_idle_time_out_that_the_server_announces() {
-    thread_local!(static ANSWERED: Cell<Option<Instant>> = const { Cell::new(None) });
-    // The server has a thread for each connection, and gives one up just as a late request comes.
-    let server = Server::start(|_| match ANSWERED.replace(Some(Instant::now())) {
-        Some(answered) if answered.elapsed() >= ms(1000) => Reply::reset(),
-        _ => Reply::labelled("v1").header("Keep-Alive", "timeout=1, max=100"),
+    let answered_at = Mutex::new(HashMap::new());
+    // The server gives a connection up just as a late request comes.
+    let server = Server::start(move |request| {
+        match answered_at.lock().unwrap().insert(request.connection, Instant::now()) {
+            Some(answered) if answered.elapsed() >= ms(1000) => Reply::reset(),
+            _ => Reply::labelled("v1").header("Keep-Alive", "timeout=1, max=100"),
+        }
     });
     checking(&server).flags("--rate 4 --duration 20s").passes();
 }

@@ -137,7 +137,7 @@ impl Story {
             assert_eq!(&report::parse(report::json(report).as_bytes()).unwrap(), report);
             (record.kind, record.revision.as_deref().unwrap(), report.verdict)
         });
-        let texts: String = reports.iter().map(|report| crate::render::text(report)).collect();
+        let texts: String = reports.iter().map(crate::render::text).collect();
         assert_eq!(seen.collect::<Vec<_>>(), expected, "{texts}");
         assert_eq!(monitor.running_records(now), []);
         reports

@@ -353,7 +353,7 @@ fn a_member_that_joins_must_be_probed_unless_others_were_left_out_and_one_that_l
 
 #[test]
 fn a_cluster_that_the_command_passes_by_gets_a_warning_unless_its_split_is_typed() {
-    for (expectation, warnings) in [("", 1), (", expect: 'b:web'", 0)] {
+    for (expectation, warnings) in [("", 1), (", expect: web", 0)] {
         let plan = workload_plan_in("a: 1, b: 2", &format!("run: 1 0{expectation}"));
         let backends = [(); 2].map(|()| Box::new(|_, _| Served::by("web")) as _);
         let report = World::new(&plan, backends.into(), 1).play_with(&plan, |world, gate| {
