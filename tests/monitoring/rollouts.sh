@@ -112,7 +112,7 @@ test_rollouts() {
   check 'rollouts: one has failed' gives '. == {all: 1}' overview 'Latest rollout failed'
   check 'rollouts: their counts' gives '. == {pass: 2, fail: 1, inconclusive: 1}' overview 'Rollouts in this time range'
   check 'rollouts: their timeline' gives '. == {good: "PASS", stalled: "FAIL", replaced: "PASS"}' overview 'Rollouts over time'
-  check 'rollouts: no fault' gives '. == {api: 0, events: 0, notify: 0, state_dir: 0}' overview 'Faults of the prober'
+  check 'rollouts: no fault' gives '. == {api: 0, events: 0, notify: 0, selection: 0, state_dir: 0}' overview 'Faults of the prober'
   await 'the stall raises an alert' gives 'length > 0' rollout_alerts
   check 'rollouts: no alert but for the stall' gives 'keys == ["RollcheckRolloutFailed gitops/deployment/stalled"]' rollout_alerts
   curl -sSf -o "$work/metrics" "$keeper/metrics"

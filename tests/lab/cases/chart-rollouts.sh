@@ -101,7 +101,7 @@ gives '. == {all: 4}' overview 'Latest rollout failed'
 gives '. == {pass: 1, fail: 4, inconclusive: 0}' overview 'Rollouts in this time range'
 gives '. == {good: "PASS", drops: "FAIL", stalled: "FAIL", worker: "FAIL", late: "FAIL"}' overview 'Rollouts over time'
 gives 'keys == ["drops"]' overview 'Failed requests'
-gives 'length == 4 and add == 0' overview 'Faults of the prober'
+gives 'length == 5 and add == 0' overview 'Faults of the prober'
 await "four alerts" gives 'length == 4' ask 'ALERTS{alertname="RollcheckRolloutFailed"}' instant
 
 # post_sync_hook NAME CONDITION: the lab has no DNS, so the Job gets the Service's address.
