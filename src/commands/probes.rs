@@ -22,7 +22,7 @@ pub struct Change {
     pub gone: Vec<TargetId>,
     pub added: Targets,
     pub replaced: Targets,
-    /// Of the clusters with a target that is added or replaced.
+    /// The APIs of the clusters with a target that is added or replaced.
     pub apis: Vec<ClusterApi>,
     clients: Vec<Arc<Client>>,
 }

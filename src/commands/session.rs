@@ -33,7 +33,7 @@ const DRAIN_TICK: Duration = Duration::from_millis(20);
 const LONGEST_FIRST_LISTING: Duration = Duration::from_secs(3);
 const LONGEST_TRIAL: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
-/// Of a larger set, only the total is told at the start.
+/// A larger set prints only its total at the start.
 const MOST_LISTED: usize = 20;
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 

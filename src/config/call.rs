@@ -81,7 +81,7 @@ fn keep_targets_of(
             some_of(followed)
         )));
     }
-    // Of several workloads, the others are no part of this canary's release.
+    // Other workloads are no part of this canary's release.
     let is_asked_about = |target: &TargetSpec| {
         controller(target).map_or(followed.is_empty() || !target.terms.is_one_of_several, |own| own == asking)
     };

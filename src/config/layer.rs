@@ -9,7 +9,7 @@ use super::settings::Settings;
 use crate::model::limits;
 use crate::model::secrets::Secrets;
 
-/// Of one request, and of a token. Every connection holds a copy.
+/// The limit on one request's headers, and on a token. Every connection holds a copy.
 pub const HEADER_BYTES: usize = 64 << 10;
 
 /// The flags, a request, a cluster or the top of the file, or several of them together.

@@ -77,7 +77,7 @@ impl OptionSpec {
         Self { alias: Some(alias), ..self }
     }
 
-    /// Its spellings in a scenario.
+    /// The option's spellings in a scenario.
     pub fn keys(&self) -> impl Iterator<Item = String> {
         [Some(self.flag), self.alias].into_iter().flatten().map(|name| name.replace('-', "_"))
     }

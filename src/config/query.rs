@@ -20,7 +20,7 @@ use crate::model::secrets::Secrets;
 #[derive(Clone, Debug, Default)]
 pub struct ClusterQuery {
     pub name: String,
-    /// Its key in `requests`.
+    /// The request's key in `requests`.
     pub request: Option<String>,
     pub address: Option<TargetUrl>,
     pub host: Option<Authority>,

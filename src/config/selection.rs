@@ -42,7 +42,7 @@ struct Typed {
 pub(super) struct OwnSettings {
     pub layers: Layers,
     pub cluster: TypedCluster,
-    /// Its entry and its annotations.
+    /// The settings from the workload's entry and annotations.
     pub own: Settings,
     pub annotations: BTreeMap<String, String>,
 }

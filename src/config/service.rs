@@ -15,7 +15,7 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub struct Objects {
-    /// Of the Service, the workload and the route. `None` is the context's.
+    /// The namespace of the Service, the workload and the route. `None` is the context's.
     pub namespace: Option<String>,
     pub service: Option<String>,
     /// The first, if several are typed.

@@ -46,7 +46,7 @@ impl Settings {
         Some(&self.0.get(option.flag)?.node)
     }
 
-    /// Of two options that say the same thing, the one with the lower rank wins.
+    /// When two options say the same thing, the one with the lower rank wins.
     pub fn rank(&self, option: &OptionSpec) -> Option<usize> {
         Some(self.0.get(option.flag)?.rank)
     }

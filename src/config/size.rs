@@ -4,7 +4,7 @@
 use crate::model::limits;
 use crate::model::wording::count;
 
-/// Of a cluster or a request.
+/// The limit on the name of a cluster or a request.
 pub const NAME_BYTES: usize = 256;
 pub const STEP_NAME_BYTES: usize = 1024;
 const STEPS: usize = 1000;

@@ -22,11 +22,11 @@ const ANNOTATED: [&OptionSpec; 5] = [&PATH, &OK_STATUS, &LABEL, &MAX_ERROR_RATE,
 pub struct Member {
     pub namespace: String,
     pub workload: Workload,
-    /// Those that begin with [`ANNOTATION_PREFIX`].
+    /// The annotations that begin with [`ANNOTATION_PREFIX`].
     pub annotations: BTreeMap<String, String>,
     /// Whether it was named, and not selected by a set.
     pub is_typed: bool,
-    /// Its place under `workloads`.
+    /// The workload's index under `workloads`.
     pub entry: Option<usize>,
 }
 

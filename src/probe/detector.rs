@@ -1,6 +1,6 @@
 //! Resolves `--label auto` from a target's first good replies, and keeps looking for a version that it would miss.
 //!
-//! Those are ordinary requests, which are counted once the choice is made. So detection sends nothing
+//! The first requests are ordinary, and are counted once the choice is made. So detection sends nothing
 //! of its own, loses no error, and also works for an app that comes up late.
 
 use std::collections::BTreeSet;

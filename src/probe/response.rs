@@ -29,7 +29,7 @@ pub enum Framing {
     UntilClose,
 }
 
-/// Its body is whole unless it is too large. Of a page that is, it is the start.
+/// A reply with its whole body, unless that is too large. A page that is too large keeps its start.
 pub struct Response {
     pub status: StatusCode,
     /// With the trailers after them, as a label may stand in either.

@@ -76,7 +76,7 @@ pub fn keep_alive_timeout(headers: &Headers) -> Option<Duration> {
 
 /// Whether this is the page with which a TLS port turns plain HTTP away. Only its words set it apart.
 pub fn asks_for_tls(response: &Response) -> bool {
-    // Those of nginx, Go, Apache and Tomcat.
+    // The phrases of nginx, Go, Apache and Tomcat.
     const PHRASES: [&str; 4] =
         ["sent to HTTPS port", "to an HTTPS server", "to an SSL-enabled server", "requires TLS"];
     let page = || String::from_utf8_lossy(response.body.get(..1024).unwrap_or(&response.body));

@@ -67,7 +67,7 @@ mod tests {
         }
     }
 
-    /// Of 200 workloads, `web` is upgraded and the last one, `worker`, crashes. One more is left out.
+    /// Among 200 workloads, `web` is upgraded and the last one, `worker`, crashes. One more is left out.
     fn large_release() -> Report {
         let named = workload("worker", RolloutState::InProgress);
         let worker = Cluster {

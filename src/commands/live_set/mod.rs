@@ -20,7 +20,7 @@ use crate::model::wording::count;
 use crate::sampling::batch::Batch;
 
 pub struct LiveSet {
-    /// Those that the session has not started yet.
+    /// The selectors that the session has not started yet.
     pub selectors: Vec<Selector>,
     compiler: Compiler,
     clusters: IndexMap<String, Listed>,

@@ -57,7 +57,7 @@ pub struct Slot {
 
 #[derive(Default)]
 struct Trial {
-    /// Its place among the offer's ways. Past the last, all have been turned away.
+    /// The index of the way that is being tried. Past the last, all have been turned away.
     way: usize,
     is_over: bool,
     refusals: u64,

@@ -76,7 +76,7 @@ impl Item {
         })
     }
 
-    /// Its bytes in the report's types, while any format is written, and in HTML beyond that.
+    /// The item's bytes in the report's types, while any format is written, and in HTML beyond that.
     fn bytes(self) -> [u64; 3] {
         let (held, written, drawn) = match self {
             Self::Step => (size_of::<Step>(), 2200, 0),
@@ -108,7 +108,7 @@ pub struct Footprint {
     counts: [u64; Item::Anything as usize + 1],
     values: u64,
     most_clusters_in_a_step: u64,
-    /// Of the latest history.
+    /// The number of slots in the latest history.
     slots: u64,
     /// Names are repeated beside what belongs to them, and one wide cell widens its column.
     longest_name: u64,

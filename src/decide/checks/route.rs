@@ -114,7 +114,7 @@ fn is_workload_unreached(evidence: &Evidence<'_>) -> bool {
     if may_be_idle || had_traffic || shifts.may_skip_the_workload {
         return false;
     }
-    // Of several requests for a workload, one may be meant for its pods and the others for another backend.
+    // One request may be meant for the workload's pods, and its other requests for another backend.
     let mut own_requests =
         targets.iter().filter(|(id, _)| id.cluster == target.id.cluster && id.workload == target.id.workload);
     own_requests.all(|(_, other)| weighted_pods(&other.workload_state).next().is_none())

@@ -18,7 +18,7 @@ pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
 }
 
-/// Those of its pod template.
+/// The images of the object's pod template.
 pub fn images(object: &Value) -> Vec<String> {
     let containers = json::items(&object["spec"]["template"]["spec"]["containers"]);
     containers.iter().map(|container| json::text(&container["image"]).to_owned()).collect()

@@ -143,7 +143,7 @@ pub struct Reader {
     pub pod: Source,
     /// The label of a reply that has none, which is otherwise an error.
     pub missing_label: Option<Name>,
-    /// Of one cluster. It stays empty unless that cluster's pods are watched.
+    /// One cluster's pods. The directory stays empty unless that cluster's pods are watched.
     pub directory: Arc<PodDirectory>,
 }
 

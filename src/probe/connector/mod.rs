@@ -20,7 +20,7 @@ pub trait Connector: Send + Sync {
     /// The caller applies the request's time-out, and explains it from `progress`.
     fn connect<'a>(&'a self, progress: &'a mut Progress) -> Connecting<'a>;
 
-    /// Those since the last call.
+    /// The lookups that have failed since the last call.
     fn take_failed_lookups(&self) -> FailedLookups {
         FailedLookups::default()
     }

@@ -20,7 +20,7 @@ const TIME_TO_GIVE_UP: Duration = Duration::from_secs(5);
 
 type Lookup = Result<Arc<[SocketAddr]>, RequestError>;
 
-/// Of lookups that failed while earlier addresses stayed in use.
+/// The lookups that failed while earlier addresses stayed in use.
 #[derive(Default)]
 struct Failures {
     uncollected: AtomicU64,

@@ -77,7 +77,7 @@ async fn first_line(
     Ok(Some(Bytes::copy_from_slice(content(&line, has_events))))
 }
 
-/// Of server-sent events only the data counts: not a comment, or an event's name.
+/// In server-sent events, only the data counts: not a comment, or an event's name.
 fn content(line: &[u8], has_events: bool) -> &[u8] {
     if has_events { line.strip_prefix(b"data:").unwrap_or_default() } else { line }.trim_ascii()
 }

@@ -134,7 +134,7 @@ mod tests {
 
     use super::*;
 
-    /// Of `abc`.
+    /// The hash of `abc`.
     const HASH: &str = "sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=";
 
     fn symptom(role: Role, integrity: &str, [kind, coding]: [&str; 2], body: &[u8]) -> Option<Symptom> {

@@ -96,7 +96,7 @@ impl Visit<'_> {
         Ok(Fetched::Unknown)
     }
 
-    /// Those that a reply from `path` has set, and a browser would send for the asset.
+    /// The cookies that a reply from `path` has set, and a browser would send for the asset.
     fn cookies(&self, headers: &Headers, path: &str, asset: &Asset) -> Jar {
         let mut jar = Jar::default();
         jar.store(headers, path, asset.path(), self.clock.clock);

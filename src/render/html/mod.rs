@@ -42,16 +42,16 @@ struct Page<'a> {
     release: Vec<(Phrase, Chart)>,
     probers: Table,
     closing_notes: Vec<Note>,
-    /// Of `on_failure`.
+    /// The last output of `on_failure`.
     last_lines: Vec<Phrase>,
     sections: Vec<Section>,
 }
 
 struct Section {
     heading: Option<Phrase>,
-    /// Its verdict or, for the rollback, whether traffic recovered.
+    /// The step's verdict or, for the rollback, whether traffic recovered.
     outcome: Phrase,
-    /// Its line and how it ended.
+    /// The command line, and how the command ended.
     command: Option<(Phrase, Phrase)>,
     last_lines: Vec<Phrase>,
     findings: Vec<Note>,

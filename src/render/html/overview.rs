@@ -23,7 +23,7 @@ struct Page {
 struct Entry {
     verdict: Option<Verdict>,
     title: String,
-    /// Of a finished record.
+    /// Only a finished record has an ID.
     id: Option<String>,
     facts: String,
     reasons: Vec<String>,
