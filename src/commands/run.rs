@@ -205,7 +205,7 @@ impl<L: Fn(&Command) -> Process> Runner<'_, L> {
         for step in steps {
             let step = &self.console.without_repeats(step);
             self.console.clear();
-            self.outputs.show(|text| text.step(step));
+            self.outputs.show(|text| text.step(step, self.plan.steps.len()));
         }
         self.steps_shown += steps.len();
     }

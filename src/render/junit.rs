@@ -16,7 +16,8 @@ use crate::report::{Report, Rollback, Step};
 pub fn junit(report: &Report) -> String {
     let mut document = quick_junit::Report::new("rollcheck");
     document.set_time(duration(report.steps.iter().map(|step| step.duration_ms).sum()));
-    document.add_test_suites(report.steps.iter().map(|step| step_suite(step, Text::VERBOSE.step(step))));
+    let output = |step| Text::VERBOSE.step_with_findings(step, report.planned_steps());
+    document.add_test_suites(report.steps.iter().map(|step| step_suite(step, output(step))));
     document.add_test_suites(report.rollback.iter().map(rollback_suite).chain(run_suite(report)));
     document.to_string().expect("XML in memory")
 }

@@ -20,7 +20,8 @@ pub fn markdown(report: &Report) -> String {
     ];
     for step in &report.steps {
         blocks.extend(
-            notes::heading(step).map(|name| format!("### {}: {}", escaped(name.text()), step.verdict)),
+            notes::heading(step, report.planned_steps())
+                .map(|name| format!("### {}: {}", escaped(name.text()), step.verdict)),
         );
         blocks.extend(step_blocks(step));
     }

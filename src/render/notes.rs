@@ -310,7 +310,7 @@ pub fn summary(report: &Report) -> Phrase {
     if report.interrupted {
         parts.push("interrupted".to_owned());
     }
-    let steps = report.steps.len() + report.skipped_steps.len();
+    let steps = report.planned_steps();
     match report.steps.iter().find(|step| step.verdict != Verdict::Pass) {
         Some(step) if steps > 1 => parts.push(format!("at step \"{}\"", wording::name(&step.name))),
         _ if steps > 1 => parts.push(format!("{steps} steps")),
@@ -384,7 +384,7 @@ pub fn origin(report: &Report) -> Phrase {
     Phrase::normal(format!("{origin}, with rollcheck {}.", report.rollcheck_version))
 }
 
-/// `check` runs one step, which needs no heading.
-pub fn heading(step: &Step) -> Option<Phrase> {
-    (step.name != "check").then(|| Phrase::new(&step.name, Tone::Strong))
+/// The only step of `check` needs no heading. A scenario may give one of its steps the same name.
+pub fn heading(step: &Step, planned_steps: usize) -> Option<Phrase> {
+    (planned_steps > 1 || step.name != "check").then(|| Phrase::new(&step.name, Tone::Strong))
 }

@@ -7,7 +7,7 @@ use crate::model::label::UNLABELLED;
 use crate::model::verdict::Verdict;
 use crate::model::wording::{self, counted, some_of};
 use crate::report::grouping::grouped;
-use crate::report::{Cluster, Coverage, RolloutState, Step};
+use crate::report::{Cluster, Coverage, Step};
 
 const MOST_NAMES: usize = 3;
 const MOST_LABELS: usize = 4;
@@ -35,8 +35,7 @@ pub fn one_line(step: &Step) -> String {
 }
 
 fn requests(step: &Step) -> String {
-    let total = step.clusters.iter().map(|cluster| cluster.requests).fold(0, u64::saturating_add);
-    counted(total, "request", "requests")
+    counted(step.total(|cluster| cluster.requests), "request", "requests")
 }
 
 fn probed(step: &Step) -> String {
@@ -69,28 +68,23 @@ fn followed_only(step: &Step) -> String {
 fn changes(step: &Step) -> String {
     by_cluster(step, |cluster| {
         let rollout = cluster.rollout.as_ref().and_then(|rollout| match cluster.workload {
-            Some(_) => has_rolled_out(cluster).then(|| tables::rollout(rollout)),
-            None => (has_rolled_out(cluster) || step.command.is_some()).then(|| notes::rollout(rollout)),
+            Some(_) => cluster.has_rolled_out().then(|| tables::rollout(rollout)),
+            None => (cluster.has_rolled_out() || step.command.is_some()).then(|| notes::rollout(rollout)),
         });
         joined(rollout.into_iter().chain(cluster.shifts.last().map(notes::shift)))
     })
 }
 
-fn has_rolled_out(cluster: &Cluster) -> bool {
-    cluster.rollout.as_ref().is_some_and(|rollout| rollout.state != RolloutState::Unchanged)
-}
-
 fn versions(step: &Step) -> String {
     by_cluster(step, |cluster| {
-        let is_idle = cluster.workload.is_some() && !has_rolled_out(cluster);
         let shares = match cluster.shares_from_ms {
-            _ if is_idle || cluster.labels.keys().all(|label| label == UNLABELLED) => String::new(),
-            Some(_) => tested_shares(cluster),
-            None if step.command.is_some() || has_rolled_out(cluster) || cluster.samples == 0 => {
+            _ if cluster.is_idle() || cluster.labels.keys().all(|label| label == UNLABELLED) => String::new(),
+            Some(_) => reported_shares(cluster),
+            None if step.command.is_some() || cluster.has_rolled_out() || cluster.samples == 0 => {
                 final_shares(cluster)
             }
-            None if cluster.labels.len() > 1 => format!("{} over the whole run", tested_shares(cluster)),
-            None => tested_shares(cluster),
+            None if cluster.labels.len() > 1 => format!("{} over the whole run", reported_shares(cluster)),
+            None => reported_shares(cluster),
         };
         // Shares count only good replies, so they would hide such a version.
         let failing = cluster.labels.iter().filter(|(_, label)| label.count == 0 && label.errors > 0);
@@ -102,7 +96,7 @@ fn versions(step: &Step) -> String {
 }
 
 /// `v1 66.5%, v2 33.5%`. A cluster that did not pass has the expected shares beside them.
-fn tested_shares(cluster: &Cluster) -> String {
+fn reported_shares(cluster: &Cluster) -> String {
     let (shares, more) = tables::shares(cluster, MOST_LABELS);
     let present =
         shares.into_iter().filter(|(_, share)| share.share > Some(0.0) || share.expected > Some(0.0));

@@ -9,7 +9,7 @@ use super::workloads;
 use crate::model::verdict::Verdict;
 use crate::model::wording;
 use crate::report::{
-    Cluster, Coverage, Label, Prober, Quantiles, Replica, Rollback, Rollout, RolloutState, Share, Step,
+    Cluster, Coverage, Label, Prober, Quantiles, Replica, Rollout, RolloutState, Share, Step,
 };
 
 const MOST_LABELS: usize = 12;
@@ -116,7 +116,7 @@ pub fn rollout(Rollout { state, to_revision, duration_ms, .. }: &Rollout) -> Str
 /// After a rollback, "PASS" would read as the release's verdict.
 fn outcome(step: &Step, cluster: &Cluster) -> Phrase {
     match cluster.verdict {
-        Verdict::Pass if step.name == Rollback::NAME => Phrase::new("recovered", Tone::Good),
+        Verdict::Pass if step.is_rollback => Phrase::new("recovered", Tone::Good),
         verdict => verdict.into(),
     }
 }

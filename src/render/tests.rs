@@ -146,6 +146,29 @@ fn junit_has_a_case_for_each_cluster_and_skipped_step() {
 }
 
 #[test]
+fn junit_ends_a_failed_steps_output_with_its_reasons() {
+    let output = regex::Regex::new("(?s)<system-out>.*?</system-out>").unwrap();
+    let report = examples::failing();
+    let (xml, failed) = (junit(&report), report.steps.len() - 1);
+    let of_the_step = output.find_iter(&xml).nth(failed).unwrap().as_str();
+    assert!(of_the_step.contains("FAIL member2: 3 x 502 in 0.4s"), "{of_the_step}");
+}
+
+#[test]
+fn a_steps_name_does_not_change_how_it_is_shown() {
+    let named = |name: &str| {
+        let mut report = examples::passing();
+        report.steps.push(report.steps[0].clone());
+        report.steps.iter_mut().for_each(|step| step.name = name.to_owned());
+        [text(&report), Text::VERBOSE.report(&report), markdown(&report)]
+    };
+    let usual = named("some-name");
+    for name in ["check", "rollback"] {
+        assert_eq!(named(name), usual.clone().map(|output| output.replace("some-name", name)));
+    }
+}
+
+#[test]
 fn junit_is_green_only_for_a_pass() {
     let is_green = |change: fn(&mut Report)| {
         let mut report = examples::passing();

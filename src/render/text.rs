@@ -7,7 +7,6 @@ use super::tone::{Phrase, Tone};
 use super::{outline, timeline};
 use crate::model::plan::Detail;
 use crate::model::verdict::Verdict;
-
 use crate::report::{Command, Report, Rollback, Step};
 
 const MOST_PODS: usize = 12;
@@ -25,12 +24,13 @@ impl Text {
     pub const VERBOSE: Self = Self { detail: Detail::Verbose, colour: false };
 
     pub fn report(self, report: &Report) -> String {
-        report.steps.iter().map(|step| self.step(step)).collect::<String>() + &self.closing(report)
+        let steps = report.steps.iter().map(|step| self.step(step, report.planned_steps()));
+        steps.collect::<String>() + &self.closing(report)
     }
 
     /// What a step saw. The reasons why it did not pass are left for [`Self::closing`].
-    pub fn step(self, step: &Step) -> String {
-        let name = notes::heading(step);
+    pub fn step(self, step: &Step, planned_steps: usize) -> String {
+        let name = notes::heading(step, planned_steps);
         let heading = name.as_ref().map(|name| self.heading(name, &step.verdict.into()));
         let mut remarks = match self.detail {
             Detail::Verbose => notes::caveats(step),
@@ -60,6 +60,11 @@ impl Text {
         }
     }
 
+    /// A step and its findings, for a format that shows each step on its own.
+    pub fn step_with_findings(self, step: &Step, planned_steps: usize) -> String {
+        self.step(step, planned_steps) + &text(&self.findings(step))
+    }
+
     pub fn rollback(self, rollback: &Rollback) -> String {
         let heading = self.heading(&Phrase::new("rollback", Tone::Strong), &notes::recovery(rollback));
         let step = rollback.as_step();
@@ -78,18 +83,21 @@ impl Text {
             report.rollback.iter().partition(|rollback| rollback.recovered);
         lines.extend(recovered.into_iter().flat_map(|rollback| self.recovery(rollback)));
 
-        let steps = report.steps.iter().filter(|step| step.verdict != Verdict::Pass);
-        let findings: Vec<Note> = steps.flat_map(|step| Findings::of(step).worst_last()).collect();
-        let verdict = Phrase::from(report.verdict);
-        if report.interrupted || !findings.iter().any(|note| note.tag.text() == verdict.text()) {
-            lines.push(format!("{}: {}", paint(&verdict, self.colour), notes::summary(report).text()));
+        if report.interrupted || !report.steps.iter().any(|step| step.has_a_reason_for(report.verdict)) {
+            let verdict = paint(&report.verdict.into(), self.colour);
+            lines.push(format!("{verdict}: {}", notes::summary(report).text()));
         }
-        lines.extend(self.notes(&findings));
+        lines.extend(report.steps.iter().flat_map(|step| self.findings(step)));
         // Traffic that is still bad is the first thing to act on.
         lines.extend(still_bad.into_iter().flat_map(|rollback| self.recovery(rollback)));
         rollback.unwrap_or_default()
             + &paragraphs(&[self.table(tables::probers(&report.probers))])
             + &text(&lines)
+    }
+
+    /// Why a step did not pass, and the cures.
+    fn findings(self, step: &Step) -> Lines {
+        if step.verdict == Verdict::Pass { Vec::new() } else { self.notes(&Findings::of(step).worst_last()) }
     }
 
     fn recovery(self, rollback: &Rollback) -> Lines {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::model::verdict::Verdict;
 use crate::model::wording;
-use crate::report::{Cluster, EventKind, RolloutState, Step};
+use crate::report::{Cluster, EventKind, Step};
 
 pub fn has_workloads(step: &Step) -> bool {
     !step.left_out.is_empty() || step.clusters.iter().any(|cluster| cluster.workload.is_some())
@@ -25,10 +25,8 @@ pub fn notable_and_rest(step: &Step) -> (Vec<&Cluster>, Vec<&Cluster>) {
         .filter(|event| matches!(event.what, EventKind::PodStopping { .. } | EventKind::PodReady { .. }));
     let with_other_pods: HashSet<&str> = stops.filter_map(|event| event.cluster.as_deref()).collect();
     let (mut notable, rest): (Vec<_>, Vec<_>) = step.clusters.iter().partition(|cluster| {
-        cluster.workload.is_none()
+        !cluster.is_idle()
             || cluster.verdict != Verdict::Pass
-            || cluster.errors > 0
-            || cluster.rollout.as_ref().is_some_and(|rollout| rollout.state != RolloutState::Unchanged)
             || with_other_pods.contains(cluster.name.as_str())
     });
     if has_workloads(step) {

@@ -50,7 +50,12 @@ pub struct Report {
 impl Report {
     /// The sum of a count over every cluster of every step.
     pub fn total(&self, count: impl Fn(&Cluster) -> u64) -> u64 {
-        self.steps.iter().flat_map(|step| &step.clusters).map(count).fold(0, u64::saturating_add)
+        self.steps.iter().map(|step| step.total(&count)).fold(0, u64::saturating_add)
+    }
+
+    /// How many steps were planned.
+    pub fn planned_steps(&self) -> usize {
+        self.steps.len() + self.skipped_steps.len()
     }
 }
 
@@ -81,6 +86,25 @@ pub struct Step {
     pub left_out: Vec<LeftOut>,
     /// The step's events, oldest first.
     pub timeline: Vec<Event>,
+    /// Whether it was made by [`Rollback::as_step`].
+    #[serde(skip)]
+    pub is_rollback: bool,
+}
+
+impl Step {
+    /// The sum of a count over its clusters.
+    pub fn total(&self, count: impl Fn(&Cluster) -> u64) -> u64 {
+        self.clusters.iter().map(count).fold(0, u64::saturating_add)
+    }
+
+    /// Whether the step or one of its clusters has that verdict, and gives a reason. A pass has none.
+    pub fn has_a_reason_for(&self, verdict: Verdict) -> bool {
+        let of_clusters = self.clusters.iter().map(|cluster| (cluster.verdict, &cluster.reasons));
+        verdict != Verdict::Pass
+            && of_clusters
+                .chain([(self.verdict, &self.reasons)])
+                .any(|(own, reasons)| own == verdict && !reasons.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -137,12 +161,10 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    pub const NAME: &str = "rollback";
-
     /// The rollback as a step, so that it can be rendered and merged like one.
     pub fn as_step(&self) -> Step {
         Step {
-            name: Self::NAME.to_owned(),
+            name: "rollback".to_owned(),
             verdict: if self.recovered { Verdict::Pass } else { Verdict::Fail },
             reasons: self.reasons.clone(),
             warnings: Vec::new(),
@@ -153,6 +175,7 @@ impl Rollback {
             clusters: self.clusters.clone(),
             left_out: Vec::new(),
             timeline: self.timeline.clone(),
+            is_rollback: true,
         }
     }
 }
@@ -238,6 +261,18 @@ pub struct Cluster {
     /// Set only with `--stream` or a WebSocket.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_connections: Option<HeldConnections>,
+}
+
+impl Cluster {
+    /// Whether its workload began a new revision.
+    pub fn has_rolled_out(&self) -> bool {
+        self.rollout.as_ref().is_some_and(|rollout| rollout.state != RolloutState::Unchanged)
+    }
+
+    /// Whether it is one of several workloads, and has had no rollout, error or failure.
+    pub fn is_idle(&self) -> bool {
+        self.workload.is_some() && !self.has_rolled_out() && self.errors == 0 && self.verdict != Verdict::Fail
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]

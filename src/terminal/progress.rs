@@ -33,7 +33,7 @@ impl ProgressLog {
         clusters.retain(|cluster| {
             let state = live::progress_state(cluster);
             let has_changed = self.states.insert(cluster.name.clone(), state.clone()) != Some(state);
-            is_overdue || (has_changed && !live::is_idle(cluster))
+            is_overdue || (has_changed && !cluster.is_idle())
         });
         if !clusters.is_empty() {
             self.printed_at = now;
@@ -44,10 +44,10 @@ impl ProgressLog {
 
 /// At most `room` targets get a line, the worst first. One idle workload stands for the others.
 pub fn lines(mut clusters: Vec<Cluster>, room: usize, now: Moment, colour: bool) -> Vec<String> {
-    let (all, busy) = (clusters.len(), clusters.iter().filter(|cluster| !live::is_idle(cluster)).count());
+    let (all, busy) = (clusters.len(), clusters.iter().filter(|cluster| !cluster.is_idle()).count());
     let shown = busy.max(1).min(room);
     if shown < all {
-        clusters.sort_by_key(|cluster| (live::is_idle(cluster), Reverse(cluster.verdict)));
+        clusters.sort_by_key(|cluster| (cluster.is_idle(), Reverse(cluster.verdict)));
         clusters.truncate(shown);
     }
     let rest = (shown < all).then(|| format!("and {} more", all - shown));

@@ -346,6 +346,7 @@ impl StepRun {
             command: self.command.as_ref().map(|command| command.report(plan)),
             clusters,
             timeline,
+            is_rollback: false,
         }
     }
 

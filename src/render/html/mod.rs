@@ -74,9 +74,9 @@ pub fn record_page(report: &Report) -> String {
 fn report_page(report: &Report, links_to_overview: bool) -> String {
     let palette = Palette::new(report);
     let is_short = report.total(|_| 1) <= MOST_OPEN_CARDS as u64;
-    let steps = report.steps.iter().map(|step| section(step, &palette, is_short));
+    let steps = report.steps.iter().map(|step| section(report, step, &palette, is_short));
     let rollback = report.rollback.as_ref().map(|rollback| {
-        let mut section = section(&rollback.as_step(), &palette, is_short);
+        let mut section = section(report, &rollback.as_step(), &palette, is_short);
         for finding in &mut section.findings {
             finding.sentence = Phrase::normal(format!("after the rollback, {}", finding.sentence.text()));
         }
@@ -97,7 +97,7 @@ fn report_page(report: &Report, links_to_overview: bool) -> String {
     page.render().expect("an infallible template") + "\n"
 }
 
-fn section(step: &Step, palette: &Palette, is_short: bool) -> Section {
+fn section(report: &Report, step: &Step, palette: &Palette, is_short: bool) -> Section {
     let events = timeline::notable(step);
     let mut cards: Vec<Card> = workloads::notable_and_rest(step)
         .0
@@ -106,7 +106,7 @@ fn section(step: &Step, palette: &Palette, is_short: bool) -> Section {
         .collect();
     cards.sort_by_key(|card| Reverse(card.verdict));
     Section {
-        heading: notes::heading(step),
+        heading: notes::heading(step, report.planned_steps()),
         outcome: step.verdict.into(),
         last_lines: notes::last_lines(step.command.as_ref()),
         command: step

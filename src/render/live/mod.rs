@@ -8,5 +8,5 @@ mod style;
 #[cfg(test)]
 mod tests;
 
-pub use progress::{is_idle, progress_lines, progress_state};
+pub use progress::{progress_lines, progress_state};
 pub use screen::{Screen, Scroll};

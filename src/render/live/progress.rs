@@ -7,7 +7,7 @@ use crate::render::terminal::Align::{Left, Right};
 use crate::render::terminal::aligned;
 use crate::render::tone::{Phrase, Tone};
 use crate::render::{shares_over_time, tables};
-use crate::report::{Cluster, RolloutState};
+use crate::report::Cluster;
 
 const MOST_LABELS: usize = 3;
 const LONGEST_REASON: usize = 200;
@@ -25,14 +25,6 @@ pub fn progress_state(cluster: &Cluster) -> String {
     let status =
         status(cluster).text().replace(|character: char| character.is_ascii_digit() || character == ',', "");
     format!("{versions:?} {} {status}", cluster.errors > 0)
-}
-
-/// Whether it is one of several workloads, and nothing has happened to it.
-pub fn is_idle(cluster: &Cluster) -> bool {
-    cluster.workload.is_some()
-        && cluster.errors == 0
-        && cluster.verdict != Verdict::Fail
-        && cluster.rollout.as_ref().is_none_or(|rollout| rollout.state == RolloutState::Unchanged)
 }
 
 fn row(cluster: &Cluster) -> Vec<Phrase> {

@@ -37,6 +37,7 @@ pub(super) fn merge(mut parts: Vec<Part<Step>>) -> Step {
             .into_iter()
             .collect(),
         timeline: timeline(&parts),
+        is_rollback: steps().any(|step| step.is_rollback),
     }
 }
 
