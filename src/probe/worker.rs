@@ -14,7 +14,7 @@ use super::client::Client;
 use super::clock::{Clock, WakingClock};
 use super::shard::Shard;
 use super::tasks::Tasks;
-use crate::model::plan::{ByTarget, TargetId};
+use crate::model::plan::{ByTarget, Load, TargetId};
 use crate::sampling::batch::Batch;
 use crate::sampling::demand::{Demand, Stage};
 
@@ -70,21 +70,24 @@ async fn work(
     gathers_replies: &AtomicBool,
 ) {
     let (clock, tasks) = (Rc::new(WakingClock::new(clock)), Tasks::default());
-    let mut shards: ByTarget<Rc<Shard>> = ByTarget::new();
+    let (mut shards, mut loads) = (ByTarget::<Rc<Shard>>::new(), ByTarget::new());
     loop {
+        gathers_replies.store(may_gather_replies(loads.values()), Ordering::Relaxed);
         // A shard mostly wakes often enough anyway, so this costs less than a timer.
         shards.values().take(1).for_each(|first| first.reads_the_clock.set(true));
         tokio::select! {
             message = messages.recv() => match message {
                 Some(WorkerMessage::Add(client, assignment)) => {
-                    let (id, load) = (client.target.id.clone(), assignment.load);
-                    let is_saturating = load.rate.is_none() && load.connections >= LEAST_CONNECTIONS_TO_GATHER;
-                    gathers_replies.fetch_or(is_saturating, Ordering::Relaxed);
+                    let id = client.target.id.clone();
+                    loads.insert(id.clone(), assignment.load);
                     let shard = Shard::new(client, assignment, clock.clone(), &tasks);
                     tasks.spawn(shard.clone().dispatch());
                     shards.insert(id, shard);
                 }
-                Some(WorkerMessage::Remove(id)) => shards.shift_remove(&id).iter().for_each(|shard| shard.stop()),
+                Some(WorkerMessage::Remove(id)) => {
+                    loads.shift_remove(&id);
+                    shards.shift_remove(&id).iter().for_each(|shard| shard.stop());
+                }
                 Some(WorkerMessage::Collect(demands, stage, answer)) => {
                     let batches = shards.iter().map(|(id, shard)| (id.clone(), shard.take_batch(demands[id], stage)));
                     let _ = answer.send(batches.collect());
@@ -96,5 +99,27 @@ async fn work(
             },
             () = tasks.panicked() => return,
         }
+    }
+}
+
+/// The sleep would add to the latencies of a paced target on the same thread.
+fn may_gather_replies<'a>(mut loads: impl Iterator<Item = &'a Load> + Clone) -> bool {
+    loads.clone().all(|load| load.rate.is_none())
+        && loads.any(|load| load.connections >= LEAST_CONNECTIONS_TO_GATHER)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::tests::plan;
+
+    #[test]
+    fn a_thread_gathers_replies_only_while_all_its_targets_are_at_the_highest_rate() {
+        let paced = plan("{clusters: {a: 1}, connections: 64, steps: [{name: a}]}").targets[0].load;
+        let unpaced = Load { rate: None, ..paced };
+        let gathers = |loads: &[Load]| may_gather_replies(loads.iter());
+        assert!(gathers(&[unpaced]));
+        assert!(!gathers(&[unpaced, paced]) && !gathers(&[]));
+        assert!(!gathers(&[Load { connections: 4, ..unpaced }]));
     }
 }
