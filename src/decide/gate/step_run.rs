@@ -16,7 +16,7 @@ use crate::decide::summary;
 use crate::model::plan::{ByTarget, Command, LeftOut, Plan, Step, TargetId, TargetSpec, Unjudged};
 use crate::model::time::{Epoch, Moment};
 use crate::model::verdict::Verdict;
-use crate::model::wording::{some_of, time_of_day};
+use crate::model::wording::{counted, some_of, time_of_day};
 use crate::report::{self, Event, millis};
 
 /// A workload that is being removed loses its route or pods up to this long before Kubernetes reports the
@@ -184,9 +184,14 @@ impl StepRun {
             is_its_own && (finding.severity.is_final() || finding.severity == Severity::Failing)
         });
         let at = time_of_day(self.clock.epoch.at(now));
-        evaluation.findings.push(
-            Severity::Warning.because(format!("the workload left this cluster, which was probed until {at}")),
-        );
+        let uncounted = match evidence.tally.errors.total() {
+            errors if errors > 0 && !is_its_own => {
+                format!("; {} came after it had left, and did not count", counted(errors, "error", "errors"))
+            }
+            _ => String::new(),
+        };
+        let left = format!("the workload left this cluster, which was probed until {at}{uncounted}");
+        evaluation.findings.push(Severity::Warning.because(left));
         self.removed
             .push((summary::of(&evidence, &evaluation), self.clock.events_of(&evidence, &run.stretches)));
     }

@@ -394,6 +394,9 @@ fn a_member_that_leaves_answers_only_for_the_time_in_which_it_was_known_to_be_pl
             }
         })
     };
-    assert_exits(&run(6.3), 0);
+    let excused = run(6.3);
+    assert_exits(&excused, 0);
+    let warnings = &excused.steps[0].clusters[1].warnings;
+    assert!(warnings[0].contains("errors came after it had left, and did not count"), "{warnings:?}");
     assert_exits(&run(5.3), 1);
 }
