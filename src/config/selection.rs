@@ -130,20 +130,17 @@ impl Selection {
     }
 
     /// An entry that names no namespace is for the `usual` one only, so its token goes to no namesake elsewhere.
-    pub fn entry_of(&self, member: &Member, usual: &str) -> Option<usize> {
+    pub fn entry_of(&self, namespace: &str, workload: &Workload, usual: &str) -> Option<usize> {
         let is_own = |entry: &Entry| {
-            entry.workload == member.workload
-                && entry.namespace.as_deref().unwrap_or(usual) == member.namespace
+            entry.workload == *workload && entry.namespace.as_deref().unwrap_or(usual) == namespace
         };
         self.scenario.workloads.iter().position(is_own)
     }
 
-    /// The entries under `workloads`, as they were typed, and whether each is skipped.
-    pub fn entries(&self) -> impl Iterator<Item = (String, bool)> {
-        self.scenario
-            .workloads
-            .iter()
-            .map(|entry| (entry.key.text().unwrap_or_default(), entry.skip == Some(true)))
+    /// The entries under `workloads` that are not skipped: each one's index, and its name as it was typed.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, String)> {
+        let kept = self.scenario.workloads.iter().enumerate().filter(|(_, entry)| entry.skip != Some(true));
+        kept.map(|(index, entry)| (index, entry.key.text().unwrap_or_default()))
     }
 
     pub fn why_skipped(&self, member: &Member) -> Option<String> {

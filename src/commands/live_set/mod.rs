@@ -25,6 +25,8 @@ pub struct LiveSet {
     compiler: Compiler,
     clusters: IndexMap<String, Listed>,
     slots: ByTarget<Slot>,
+    /// The entries under `workloads` whose workload has not been seen in any cluster, by their index.
+    missing: IndexMap<usize, String>,
     /// Whether a listing or a route has changed since the slots were last brought up to date.
     is_outdated: bool,
     /// Why some workloads have no target, so that no step may pass.
@@ -34,6 +36,8 @@ pub struct LiveSet {
 struct Listed {
     lookup: ClusterLookup,
     listing: Listing,
+    /// Whether a route from before the run had no address, which suggests that the cluster publishes none.
+    had_a_route_with_no_address: bool,
     known_until: Moment,
     /// Why there is no newer listing.
     lost: Option<String>,
@@ -61,7 +65,7 @@ impl LiveSet {
         let lookups: Vec<ClusterLookup> =
             clusters.iter().skip(control_planes).map(|(own, _)| own.clone()).collect();
         let (mut plan, compiler) = config::compile_selection(selection, steps, &lookups)?;
-        let mut unused: IndexMap<usize, (String, bool)> = selection.entries().enumerate().collect();
+        let mut unused: IndexMap<usize, String> = selection.entries().collect();
         for (ClusterLookup { name, .. }, listing) in &clusters {
             for Selected { member, coverage, .. } in &listing.workloads {
                 member.entry.iter().for_each(|entry| _ = unused.shift_remove(entry));
@@ -84,8 +88,7 @@ impl LiveSet {
                 }
             }
         }
-        let unused = unused.into_values().filter(|(_, is_skipped)| !is_skipped);
-        plan.warnings.extend(unused.map(|(entry, _)| {
+        plan.warnings.extend(unused.values().map(|entry| {
             format!("{entry} has settings under `workloads`, and is not among those selected now")
         }));
         let clusters = clusters
@@ -97,6 +100,7 @@ impl LiveSet {
             compiler,
             clusters,
             slots: ByTarget::new(),
+            missing: if selection.set.is_some() { unused } else { IndexMap::new() },
             is_outdated: true,
             failure: None,
         };
@@ -185,8 +189,9 @@ impl LiveSet {
         }
         self.is_outdated = false;
         let (mut earlier, mut compiled) = (std::mem::take(&mut self.slots), Ok(true));
-        for Listed { lookup, listing, .. } in self.clusters.values() {
-            let are_addresses_published = has_a_published_address(listing);
+        for Listed { lookup, listing, had_a_route_with_no_address, .. } in self.clusters.values() {
+            self.missing.retain(|entry, _| !listing.existing_entries.contains(entry));
+            let are_addresses_published = !had_a_route_with_no_address || has_a_published_address(listing);
             for Selected { member, is_up, coverage } in &listing.workloads {
                 for (request, query) in lookup.queries.iter().enumerate() {
                     let (cluster, workload) = (lookup.name.as_str().into(), Some(member.to_string().into()));
@@ -213,6 +218,10 @@ impl LiveSet {
         let of_all = |subject: Unjudged, reason: &String| LeftOut { subject, reason: reason.clone() };
         let mut left_out =
             Vec::from_iter(self.failure.iter().map(|failure| of_all(Unjudged::Unstarted, failure)));
+        left_out.extend(self.missing.values().map(|name| LeftOut {
+            subject: Unjudged::Missing(name.clone()),
+            reason: "it has settings under `workloads`, but does not exist".to_owned(),
+        }));
         for (name, Listed { listing, lost, .. }) in &self.clusters {
             let lost = lost.as_ref().map(|why| of_all(Unjudged::Unlisted(name.clone()), why));
             for own in listing.left_out.iter().cloned().chain(lost) {
@@ -233,7 +242,8 @@ impl LiveSet {
 
 impl Listed {
     fn new(lookup: ClusterLookup, listing: Listing) -> Self {
-        Self { lookup, listing, known_until: Moment::ZERO, lost: None }
+        let had_a_route_with_no_address = listing.coverages().any(Coverage::lacks_an_address);
+        Self { lookup, listing, had_a_route_with_no_address, known_until: Moment::ZERO, lost: None }
     }
 }
 
@@ -241,7 +251,7 @@ impl Listed {
 fn has_a_published_address(listing: &Listing) -> bool {
     let is_published =
         |way: &Cluster| way.forward.is_none() && way.pods.as_ref().is_some_and(|pods| pods.front.is_some());
-    let mut coverages = listing.workloads.iter().flat_map(|workload| workload.coverage.iter().flatten());
-    coverages
+    listing
+        .coverages()
         .any(|coverage| matches!(coverage, Coverage::Traffic { ways, .. } if ways.iter().any(is_published)))
 }

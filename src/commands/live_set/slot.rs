@@ -27,7 +27,7 @@ pub struct Offer {
 
 impl Offer {
     fn lacks_an_address(&self) -> bool {
-        matches!(self.coverage, Ok(Coverage::Followed { gap: Gap::NoAddress, .. }))
+        self.coverage.as_ref().is_ok_and(Coverage::lacks_an_address)
     }
 }
 
@@ -115,7 +115,7 @@ impl Slot {
         }
     }
 
-    /// A new route must get an address only in a cluster that publishes addresses, as some publish none.
+    /// A new route must get an address, unless the cluster was seen to publish none.
     pub fn expect_an_address(&mut self, are_published: bool) {
         let is_expected = are_published && self.offer.lacks_an_address() && !self.may_go_unprobed;
         self.is_stale |= std::mem::replace(&mut self.must_get_an_address, is_expected) != is_expected;

@@ -260,6 +260,20 @@ fn flags_and_the_file_win_over_annotations_and_a_bad_one_is_its_own_fault() {
 }
 
 #[test]
+fn an_entry_is_missing_until_its_workload_exists_selected_or_not() {
+    let front = routed("web", |own| own["metadata"]["labels"]["tier"] = json!("front"));
+    let file =
+        "workloads: {deploy/web: {}, deploy/api: {}, deploy/wbe: {}, deploy/new: {}, sts/old: {skip: true}}";
+    let mut run = started("-l tier=front", file, &[front, routed("api", |_| {})]).unwrap();
+    let subjects = |run: &Run| Vec::from_iter(run.set.left_out().into_iter().map(|own| own.subject));
+    let missing = |name: &str| Unjudged::Missing(name.to_owned());
+    assert_eq!(subjects(&run), [missing("deploy/wbe"), missing("deploy/new")]);
+    run.receive(app("new").map(Event::Apply));
+    run.receive([Event::Delete(app("new")[0].clone())]);
+    assert_eq!(subjects(&run), [missing("deploy/wbe")]);
+}
+
+#[test]
 fn without_a_set_the_file_lists_the_workloads() {
     let objects = [routed("a", |_| {}), routed("b", |_| {}), routed("c", |_| {})];
     let run =
@@ -322,8 +336,8 @@ fn a_route_from_before_the_run_may_answer_404_though_its_workload_comes_up_later
 }
 
 #[test]
-fn a_new_route_with_no_address_is_a_fault_only_where_another_has_one() {
-    for (other, is_fault) in [(routed("api", |_| {}), true), (unpublished("api"), false), (Vec::new(), false)]
+fn a_new_route_with_no_address_is_a_fault_unless_the_cluster_was_seen_to_publish_none() {
+    for (other, is_fault) in [(routed("api", |_| {}), true), (unpublished("api"), false), (Vec::new(), true)]
     {
         let mut run = run("--all", &[other]);
         run.receive(unpublished("web").into_iter().map(Event::Apply));

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
-use crate::model::plan::{ByTarget, LeftOut, Step};
+use crate::model::plan::{ByTarget, LeftOut, Plan, Step, Unjudged};
 use crate::model::time::Moment;
-use crate::model::wording::duration;
+use crate::model::wording::{duration, some_of};
 
 /// Even a step that has failed waits this long for a last listing.
 const LEAST_WAIT_FOR_A_LISTING: Duration = Duration::from_secs(4);
@@ -23,10 +23,17 @@ enum Reason {
     AllLeftOut,
     #[error("no workload began a new revision within {}, and --require-rollout asks for one", duration(*.0))]
     NoRollout(Duration),
+    #[error(
+        "the settings for {} under `workloads` were never used, as no such workload exists; correct the name, or add `skip: true`",
+        some_of(.0)
+    )]
+    Missing(Vec<String>),
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Set {
+    /// The index of the plan's last step.
+    pub last_step: usize,
     /// The workloads that the selection itself leaves out.
     pub left_out: Vec<LeftOut>,
     /// The targets that were removed during the step, and have not come back.
@@ -44,6 +51,10 @@ pub struct Removed {
 }
 
 impl Set {
+    pub fn of(plan: &Plan) -> Option<Self> {
+        plan.has_set.then(|| Self { last_step: plan.steps.len() - 1, ..Self::default() })
+    }
+
     /// Whether to keep waiting for a listing as recent as `decided_at`. The wait ends `timeout` after the
     /// latest listing.
     pub fn awaits_a_listing(&self, decided_at: Moment, timeout: Duration, now: Moment) -> bool {
@@ -75,8 +86,10 @@ impl Set {
         if self.is_stale {
             return Some(Severity::Inconclusive.because(Reason::Stale));
         }
+        let missing = self.left_out.iter().filter(|own| matches!(own.subject, Unjudged::Missing(_)));
+        let missing: Vec<String> = missing.map(|own| own.subject.to_string()).collect();
         let (reason, at_last) = match judged.clone().next() {
-            None if self.left_out.is_empty() && self.removed.is_empty() && !has_targets => {
+            None if self.left_out.len() == missing.len() && self.removed.is_empty() && !has_targets => {
                 (Reason::Empty, Severity::Inconclusive)
             }
             None => (Reason::AllLeftOut, Severity::Inconclusive),
@@ -84,6 +97,10 @@ impl Set {
                 if step.criteria.requires_rollout && !judged.any(|evidence| evidence.has_new_revision()) =>
             {
                 (Reason::NoRollout(step.settle), Severity::Failed)
+            }
+            // Until the last step, a later command may still create the workload.
+            Some(_) if !missing.is_empty() && step.index == self.last_step => {
+                (Reason::Missing(missing), Severity::Inconclusive)
             }
             Some(_) => return None,
         };

@@ -34,7 +34,7 @@ impl Losses {
         };
         for LeftOut { subject, reason } in &self.left_out {
             match subject {
-                Unjudged::Workload(_) => {}
+                Unjudged::Workload(_) | Unjudged::Missing(_) => {}
                 Unjudged::Unstarted => note(&mut selection, format!("{subject} are not watched"), reason),
                 Unjudged::Unlisted(_) => note(&mut api, format!("{subject} cannot be listed"), reason),
             }

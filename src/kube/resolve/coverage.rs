@@ -33,6 +33,10 @@ impl Coverage {
     pub fn followed(gap: Gap, why: impl Into<String>) -> Self {
         Self::Followed { gap, why: why.into(), seen: Vec::new() }
     }
+
+    pub fn lacks_an_address(&self) -> bool {
+        matches!(self, Self::Followed { gap: Gap::NoAddress, .. })
+    }
 }
 
 /// An `httpGet` probe of the pod template.

@@ -21,6 +21,8 @@ pub struct Listing {
     pub left_out: Vec<LeftOut>,
     /// The Karmada members that any selected workload is placed in.
     pub members: BTreeSet<String>,
+    /// The indexes of the entries under `workloads` whose workload exists, selected or not. Only a set has them.
+    pub existing_entries: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,9 +42,9 @@ pub fn listing(
     cluster: &ClusterLookup,
 ) -> Result<Listing, Unread> {
     let control_plane = snapshot.control_plane();
-    let (members, left_out) =
+    let (members, mut listing) =
         members(control_plane.as_ref().unwrap_or(snapshot), namespace, selection, cluster)?;
-    let (mut listing, mut selected) = (Listing { left_out, ..Listing::default() }, Vec::new());
+    let mut selected = Vec::new();
     for (member, object) in members {
         let is_here = match &control_plane {
             Some(control_plane) => listing.place(control_plane, &member, &cluster.name)?,
@@ -62,8 +64,7 @@ pub fn placed_members(
     selection: &Selection,
     common: &ClusterLookup,
 ) -> Result<Listing, Unread> {
-    let (members, left_out) = members(control_plane, namespace, selection, common)?;
-    let mut listing = Listing { left_out, ..Listing::default() };
+    let (members, mut listing) = members(control_plane, namespace, selection, common)?;
     for (member, _) in members {
         listing.place(control_plane, &member, "")?;
     }
@@ -78,6 +79,11 @@ pub fn annotations(workload: &Value) -> BTreeMap<String, String> {
 }
 
 impl Listing {
+    /// The coverage of each request to each workload.
+    pub fn coverages(&self) -> impl Iterator<Item = &Coverage> {
+        self.workloads.iter().flat_map(|workload| workload.coverage.iter().flatten())
+    }
+
     /// Returns whether that Karmada member judges the workload. One that fits nowhere is a failure of them all.
     fn place(&mut self, control_plane: &Snapshot, member: &Member, cluster: &str) -> Result<bool, Unread> {
         let Member { namespace, workload, .. } = member;
@@ -104,13 +110,13 @@ impl Listing {
 /// Workloads and their objects. The object is null for a workload that the user named but that is missing.
 type Members = Vec<(Member, Object)>;
 
-/// The selected workloads, and those that are skipped.
+/// The selected workloads, and a listing that has none of them yet.
 fn members(
     snapshot: &Snapshot,
     namespace: &str,
     selection: &Selection,
     cluster: &ClusterLookup,
-) -> Result<(Members, Vec<LeftOut>), Unread> {
+) -> Result<(Members, Listing), Unread> {
     let member = |namespace: &str, workload: Workload, object: Object, is_typed| {
         let (namespace, annotations) = (namespace.to_owned(), annotations(&object));
         (Member { namespace, workload, annotations, is_typed, entry: None }, object)
@@ -121,6 +127,7 @@ fn members(
     });
     let mut members = Vec::from_iter(typed).into_iter().collect::<Result<Vec<_>, Unread>>()?;
     let typed: Vec<String> = members.iter().map(|(member, _)| member.to_string()).collect();
+    let mut listing = Listing::default();
     if let Some(set) = &selection.set {
         let lists = WorkloadKind::ALL
             .map(|kind| (kind, snapshot.list(workloads::kind(kind), set.namespace(namespace))));
@@ -135,8 +142,13 @@ fn members(
                 // Flagger's primary is followed as a part of the workload that it is a copy of.
                 let is_copy =
                     json::items(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "Canary");
+                let workload = Workload { kind, name: json::name(&object).to_owned() };
+                listing.existing_entries.extend(selection.entry_of(
+                    json::namespace(&object),
+                    &workload,
+                    namespace,
+                ));
                 if is_selected && !is_copy && metadata["deletionTimestamp"].is_null() {
-                    let workload = Workload { kind, name: json::name(&object).to_owned() };
                     let found = member(json::namespace(&object), workload, object.clone(), false);
                     members.extend((!typed.contains(&found.0.to_string())).then_some(found));
                 }
@@ -150,17 +162,16 @@ fn members(
             format!("{}/deployment/{}", member.namespace, json::text(&object["spec"]["workloadRef"]["name"]))
         })
         .collect();
-    let mut left_out = Vec::new();
     members.retain_mut(|(member, _)| {
-        member.entry = selection.entry_of(member, namespace);
+        member.entry = selection.entry_of(&member.namespace, &member.workload, namespace);
         let skipped = selection
             .why_skipped(member)
             .map(|reason| LeftOut { subject: Unjudged::Workload(member.to_string()), reason });
         let is_kept = skipped.is_none() && (member.is_typed || !templates.contains(&member.to_string()));
-        left_out.extend(skipped);
+        listing.left_out.extend(skipped);
         is_kept
     });
-    Ok((members, left_out))
+    Ok((members, listing))
 }
 
 fn select(

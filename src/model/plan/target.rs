@@ -103,6 +103,8 @@ pub struct LeftOut {
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Unjudged {
     Workload(String),
+    /// An entry under `workloads` that names no existing workload, as it was typed.
+    Missing(String),
     /// New workloads that get no target, as beyond the limit of targets.
     Unstarted,
     /// New workloads of this cluster, which cannot be listed.
@@ -112,7 +114,7 @@ pub enum Unjudged {
 impl fmt::Display for Unjudged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Workload(name) => f.write_str(name),
+            Self::Workload(name) | Self::Missing(name) => f.write_str(name),
             Self::Unstarted => f.write_str("new workloads"),
             Self::Unlisted(cluster) => write!(f, "new workloads in {cluster}"),
         }

@@ -7,7 +7,7 @@ use super::scripted_set::{Outage, release_as, release_with};
 use super::*;
 use crate::decide::observer::Observer;
 use crate::model::failure::Kind;
-use crate::model::plan::TargetSpec;
+use crate::model::plan::{LeftOut, Step, TargetSpec, Unjudged};
 use crate::model::time::Moment;
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
 
@@ -179,6 +179,26 @@ fn a_step_does_not_pass_on_a_listing_that_is_older_than_its_verdicts() {
     let failed = listed_again_at(f64::MAX, Some((7.5, 8.0)));
     assert_exits(&failed, 1);
     assert!(seconds(&failed) < 80.0, "a failure does not wait for --timeout: {}", seconds(&failed));
+}
+
+#[test]
+fn settings_for_a_workload_that_never_comes_keep_the_last_step_from_passing() {
+    let missing_until = |until: f64| {
+        let missing = LeftOut { subject: Unjudged::Missing("deploy/wbe".to_owned()), reason: String::new() };
+        release_with(
+            "run: 2 0",
+            &[("web", Life::Upgraded, NEVER)],
+            |plan| plan.steps.push(Step { index: 1, command: None, ..plan.steps[0].clone() }),
+            |gate, _, now| {
+                gate.on_selection(Vec::from_iter((now.as_secs() < until).then(|| missing.clone())), now)
+            },
+        )
+    };
+    let never = missing_until(f64::MAX);
+    assert_exits(&never, 3);
+    assert_eq!(never.steps[0].verdict, Pass);
+    assert!(never.steps[1].reasons[0].contains("the settings for deploy/wbe"));
+    assert_exits(&missing_until(50.0), 0);
 }
 
 #[test]
