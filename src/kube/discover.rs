@@ -1,6 +1,6 @@
 //! Discovery before a run: finds the clusters, and resolves each of their requests to a target.
 
-use std::{fmt, io};
+use std::fmt;
 
 use futures_util::future::join_all;
 use kube::Config;
@@ -41,16 +41,7 @@ impl From<ConfigError> for DiscoveryError {
 }
 
 /// Finds the targets. This only reads from API servers, and sends no probe.
-///
-/// It runs on a thread that ends, because only then does the allocator give its memory to the follower.
-pub fn discover(lookup: &Lookup) -> io::Result<Result<Discovery, DiscoveryError>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let found = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(find_targets(lookup))).join());
-    runtime.shutdown_background();
-    Ok(found.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-}
-
-async fn find_targets(lookup: &Lookup) -> Result<Discovery, DiscoveryError> {
+pub async fn discover(lookup: &Lookup) -> Result<Discovery, DiscoveryError> {
     let (mut kubeconfigs, mut warnings) = (Kubeconfigs::default(), Vec::new());
     let wanted = clusters(lookup, &mut kubeconfigs, &mut warnings).await?;
     let found = in_clusters(&wanted, &mut kubeconfigs, lookup.has_workloads()).await?;

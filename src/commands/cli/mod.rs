@@ -107,7 +107,7 @@ async fn plan(
     let Some(lookup) = config::lookup(flags, &scenario)? else {
         return Ok((config::compile(flags, scenario, steps)?, None));
     };
-    let discovery = match (discover(&lookup)?, selection) {
+    let discovery = match (discover(&lookup).await, selection) {
         (Err(error), Some(selection))
             if matches!(*error.cause, Cause::Unresolved { gap: Gap::NoService | Gap::Annotations, .. }) =>
         {
