@@ -37,7 +37,8 @@ cp before.json before-the-kill.json
 worker during v2 '.spec.minReadySeconds = 300'
 await "its rollout to begin" record during 2
 kill -9 "$(own_pid)"
-await "the restart" own_container '.lastState.terminated.exitCode == 137 and .ready'
+# Not by its exit code, which is lost if the kubelet removes the dead container at once.
+await "the restart" own_container '.restartCount == 1 and .ready'
 await "serve to answer" get /healthz
 worker during v2
 judged during 2 inconclusive
