@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::node::{ConfigError, Node, Value, nearest, unknown};
+use super::sources::node::{ConfigError, Node, Value, nearest, unknown};
 use super::values;
 use crate::model::limits;
 use crate::model::split::{Group, Split};

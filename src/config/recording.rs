@@ -2,9 +2,10 @@
 
 use hyper::Uri;
 
-use super::node::{ConfigError, Node};
-use super::settings::Settings;
-use super::{options, step, tls};
+use super::requests::tls;
+use super::sources::node::{ConfigError, Node};
+use super::sources::settings::Settings;
+use super::{options, step};
 use crate::model::encoding;
 use crate::model::plan::{Protocol, Receiver, Recording, Step};
 use crate::model::secrets::Secrets;

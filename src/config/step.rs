@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::expect::{self, Expectations};
-use super::node::ConfigError;
 use super::options;
-use super::pair::Pair;
-use super::settings::Settings;
+use super::requests::pair::Pair;
+use super::sources::node::ConfigError;
+use super::sources::settings::Settings;
 use super::values;
 use crate::model::plan::{Command, Criteria, Step};
 use crate::model::split::Split;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::node::{ConfigError, Node, Value, unknown};
+use super::sources::node::{ConfigError, Node, Value, unknown};
 use crate::model::failure::Kind;
 use crate::model::label::{Name, Source};
 use crate::model::limits;

@@ -2,9 +2,9 @@
 
 use hyper::Method;
 
-use super::clusters::TypedCluster;
 use super::options::{KARMADA, KUBECONFIG, POD_VERSION, RATE};
-use super::pair::Pair;
+use super::requests::pair::Pair;
+use super::targets::clusters::TypedCluster;
 use super::values;
 use crate::model::plan::Protocol;
 
