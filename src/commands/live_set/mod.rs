@@ -190,7 +190,7 @@ impl LiveSet {
         self.is_outdated = false;
         let (mut earlier, mut compiled) = (std::mem::take(&mut self.slots), Ok(true));
         for Listed { lookup, listing, had_a_route_with_no_address, .. } in self.clusters.values() {
-            self.missing.retain(|entry, _| !listing.existing_entries.contains(entry));
+            self.missing.retain(|entry, _| !listing.valid_entries.contains(entry));
             let are_addresses_published = !had_a_route_with_no_address || has_a_published_address(listing);
             for Selected { member, is_up, coverage } in &listing.workloads {
                 for (request, query) in lookup.queries.iter().enumerate() {
@@ -220,7 +220,7 @@ impl LiveSet {
             Vec::from_iter(self.failure.iter().map(|failure| of_all(Unjudged::Unstarted, failure)));
         left_out.extend(self.missing.values().map(|name| LeftOut {
             subject: Unjudged::Missing(name.clone()),
-            reason: "it has settings under `workloads`, but does not exist".to_owned(),
+            reason: "it has settings under `workloads`, but was not found".to_owned(),
         }));
         for (name, Listed { listing, lost, .. }) in &self.clusters {
             let lost = lost.as_ref().map(|why| of_all(Unjudged::Unlisted(name.clone()), why));

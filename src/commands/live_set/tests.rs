@@ -262,8 +262,8 @@ fn flags_and_the_file_win_over_annotations_and_a_bad_one_is_its_own_fault() {
 #[test]
 fn an_entry_is_missing_until_its_workload_exists_selected_or_not() {
     let front = routed("web", |own| own["metadata"]["labels"]["tier"] = json!("front"));
-    let file =
-        "workloads: {deploy/web: {}, deploy/api: {}, deploy/wbe: {}, deploy/new: {}, sts/old: {skip: true}}";
+    let file = "workloads: {deploy/web: {}, deploy/api: {}, deploy/wbe: {}, deploy/new: {}, \
+                sts/old: {skip: true}, eu/deploy/far: {}}";
     let mut run = started("-l tier=front", file, &[front, routed("api", |_| {})]).unwrap();
     let subjects = |run: &Run| Vec::from_iter(run.set.left_out().into_iter().map(|own| own.subject));
     let missing = |name: &str| Unjudged::Missing(name.to_owned());

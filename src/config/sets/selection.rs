@@ -143,6 +143,15 @@ impl Selection {
         kept.map(|(index, entry)| (index, entry.key.text().unwrap_or_default()))
     }
 
+    /// The indexes of the entries that name another namespace. An empty `namespace` stands for all.
+    pub fn entries_outside(&self, namespace: &str) -> impl Iterator<Item = usize> {
+        let is_outside = move |own: &String| !namespace.is_empty() && own != namespace;
+        let entries = self.scenario.workloads.iter().enumerate();
+        entries
+            .filter(move |(_, entry)| entry.namespace.as_ref().is_some_and(is_outside))
+            .map(|(index, _)| index)
+    }
+
     pub fn why_skipped(&self, member: &Member) -> Option<String> {
         match self.entry(member).and_then(|entry| entry.skip) {
             Some(skip) => skip.then(|| format!("the file says {SKIP}")),

@@ -24,7 +24,7 @@ enum Reason {
     #[error("no workload began a new revision within {}, and --require-rollout asks for one", duration(*.0))]
     NoRollout(Duration),
     #[error(
-        "the settings for {} under `workloads` were never used, as no such workload exists; correct the name, or add `skip: true`",
+        "the settings for {} under `workloads` were never used, as no such workload was found; correct the name, or add `skip: true`",
         some_of(.0)
     )]
     Missing(Vec<String>),

@@ -21,8 +21,9 @@ pub struct Listing {
     pub left_out: Vec<LeftOut>,
     /// The Karmada members that any selected workload is placed in.
     pub members: BTreeSet<String>,
-    /// The indexes of the entries under `workloads` whose workload exists, selected or not. Only a set has them.
-    pub existing_entries: BTreeSet<usize>,
+    /// With a set, the indexes of the entries under `workloads` that are not shown to be wrong: their workload
+    /// exists, selected or not, or is in a namespace that is not listed.
+    pub valid_entries: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -129,6 +130,7 @@ fn members(
     let typed: Vec<String> = members.iter().map(|(member, _)| member.to_string()).collect();
     let mut listing = Listing::default();
     if let Some(set) = &selection.set {
+        listing.valid_entries.extend(selection.entries_outside(set.namespace(namespace)));
         let lists = WorkloadKind::ALL
             .map(|kind| (kind, snapshot.list(workloads::kind(kind), set.namespace(namespace))));
         for (kind, objects) in lists {
@@ -143,7 +145,7 @@ fn members(
                 let is_copy =
                     json::items(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "Canary");
                 let workload = Workload { kind, name: json::name(&object).to_owned() };
-                listing.existing_entries.extend(selection.entry_of(
+                listing.valid_entries.extend(selection.entry_of(
                     json::namespace(&object),
                     &workload,
                     namespace,
