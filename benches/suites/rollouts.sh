@@ -56,7 +56,8 @@ printf '\nPeak memory: %s MiB. Verdicts: %s.\n' "$peak" \
   "$(finished | jq -r 'group_by(.verdict) | map("\(length) \(.[0].verdict)") | join(", ")')"
 printf 'CPU: %s of a core, over %s s.\n' \
   "$(calculate %.2f "($(cpu_ticks) - $ticks_before) / $(getconf CLK_TCK) / $((SECONDS - began))")" $((SECONDS - began))
-same "$(finished | jq -c 'map(.verdict) | unique')" '["pass"]' || die "a good rollout did not pass"
+same "$(finished | jq -c 'map(.verdict) | unique')" '["pass"]' ||
+  die "a good rollout did not pass: $(finished | jq -c 'map(.reasons[]) | unique')"
 ((rollouts < 500 || ${peak%.*} * 100 <= ${late_peak%.*} * 105)) || die "memory still grew in the last fifth"
 # Only the latest 1,000 records are kept.
 same "$(finished | jq 'map([.workload, .revision]) | unique | length')" $((rollouts < 1000 ? rollouts : 1000)) ||

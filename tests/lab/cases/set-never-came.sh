@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# A set does not pass without what it waited for: an address for a new route, or a workload that the file names.
+source "$SOURCES/harness/sets.sh"
+
+begin check --all -- sh -c 'touch begun; until [ -e installed ]; do sleep 0.2; done'
+await "the command to begin" test -e begun
+deploy web v1 1
+kubectl expose deployment/web --port 80 --target-port 8080
+# No controller serves this class, so the Ingress never gets an address.
+kubectl create ingress web --class absent --rule "$HOST/*=web:80"
+touch installed
+ends_with 3
+reported 'workload("web") | .verdict == "inconclusive" and (.reasons[0] | test("has no published address"))'
+
+kubectl delete ingress web
+echo 'workloads: {deploy/wbe: {path: /info}}' >misspelt.yaml
+exits 3 check --all --duration 2s --file misspelt.yaml
+said 'the settings for deploy/wbe under .workloads. were never used'
+sed s/wbe/web/ misspelt.yaml >correct.yaml
+exits 0 check --all --duration 2s --file correct.yaml
