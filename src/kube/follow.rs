@@ -19,6 +19,7 @@ use super::cache::{Cache, Snapshot};
 use super::error::ApiError;
 use super::resolve::{Listing, Tracker};
 use super::selector::{Latest, Selector};
+use super::thread;
 use crate::model::plan::{ByTarget, TargetId, TargetSpec};
 use crate::model::time::Moment;
 use crate::model::workload_state::ClusterEvent;
@@ -39,7 +40,7 @@ pub enum News {
     Unlisted(String, String),
 }
 
-/// Follows clusters on a thread of its own, because credential plugins block. The thread ends with it.
+/// Follows clusters in a task of its own, which ends with it.
 pub struct Follower {
     jobs: UnboundedSender<Job>,
     news: UnboundedReceiver<News>,
@@ -62,12 +63,8 @@ struct Job {
 
 impl Follower {
     pub fn start(clock: Clock) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?;
         let ((jobs, new_jobs), (told, news)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        std::thread::Builder::new().name("replicas".to_owned()).spawn(move || {
-            runtime.block_on(run_jobs(new_jobs, &told, clock));
-            runtime.shutdown_background();
-        })?;
+        thread::spawn(async move || run_jobs(new_jobs, &told, clock).await)?;
         Ok(Self { jobs, news, followed: Vec::new() })
     }
 
@@ -109,7 +106,7 @@ impl Follower {
     ) {
         let (sender, targets) = watch::channel(Targets::new());
         self.followed.push(Followed { cluster, targets: sender, has_selector: selector.is_some() });
-        // If the thread has died, `news` says so.
+        // If the task has died, `news` says so.
         let _ = self.jobs.send(Job { config, control_plane, selector, targets });
     }
 
@@ -154,7 +151,7 @@ async fn run_jobs(mut jobs: UnboundedReceiver<Job>, told: &UnboundedSender<News>
 struct Cluster<'a> {
     job: Job,
     trackers: ByTarget<Tracker>,
-    /// The channel to the session. The thread ends when the receiver is dropped.
+    /// The channel to the session.
     told: &'a UnboundedSender<News>,
     clock: Clock,
 }

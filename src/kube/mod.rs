@@ -15,6 +15,7 @@ mod replicas;
 mod resolve;
 mod routes;
 mod selector;
+pub mod thread;
 pub mod tunnel;
 mod workloads;
 

@@ -21,7 +21,7 @@ use super::{demo, report, run, serve, target_lines};
 use crate::config::options::{self, LISTEN};
 use crate::config::{self, ConfigError, Scenario, Selection, Settings, Steps, Urls};
 use crate::decide::feasibility;
-use crate::kube::{Cause, Gap, discover};
+use crate::kube::{Cause, Gap, discover, thread};
 use crate::model::plan::{Command, Plan};
 use crate::model::verdict::exit;
 use crate::terminal::console::{self, Console};
@@ -107,7 +107,8 @@ async fn plan(
     let Some(lookup) = config::lookup(flags, &scenario)? else {
         return Ok((config::compile(flags, scenario, steps)?, None));
     };
-    let discovery = match (discover(&lookup).await, selection) {
+    let (found, lookup) = thread::run(async move || (discover(&lookup).await, lookup)).await?;
+    let discovery = match (found, selection) {
         (Err(error), Some(selection))
             if matches!(*error.cause, Cause::Unresolved { gap: Gap::NoService | Gap::Annotations, .. }) =>
         {

@@ -47,8 +47,9 @@ impl LiveSet {
     /// The plan has the targets as they are now. No probe is sent.
     pub async fn discover(selection: Selection, steps: Steps) -> Result<(Plan, Self), CliError> {
         let selection = Arc::new(selection);
-        let (selectors, listings): (Vec<Selector>, Vec<Listing>) =
-            kube::selectors(&selection).await?.into_iter().unzip();
+        let to_list = selection.clone();
+        let listed = kube::thread::run(async move || kube::selectors(&to_list).await).await??;
+        let (selectors, listings): (Vec<Selector>, Vec<Listing>) = listed.into_iter().unzip();
         let clusters = selectors.iter().map(|own| own.cluster.clone()).zip(listings).collect();
         // Karmada's control plane comes first, and has no targets.
         let control_planes = usize::from(selectors.len() > 1 && selectors[0].is_control_plane);
