@@ -57,6 +57,8 @@ struct Terms {
     failed_step: (Moment, KindCounts, usize),
     /// Whether the end of the bad release will show in a version or a revision.
     is_undoing_seen: bool,
+    /// Whether the bad release answered as a version of its own.
+    had_a_foreign_version: bool,
     was_idle: bool,
 }
 
@@ -110,14 +112,15 @@ impl Recovery {
         let failed_step =
             (period.command_started.unwrap_or(period.start), tally.errors.by_kind, timeline.bursts.len());
         let evidence = failed.evidence(targets, clock.start);
-        let is_undoing_seen = origin.last_foreign_reply(&evidence).is_some() || evidence.has_new_revision();
+        let had_a_foreign_version = origin.last_foreign_reply(&evidence).is_some();
         let terms = Terms {
             id: id.clone(),
             step: Rc::new(Step { criteria, ..step.clone() }),
             origin,
             clock,
             failed_step,
-            is_undoing_seen,
+            is_undoing_seen: had_a_foreign_version || evidence.has_new_revision(),
+            had_a_foreign_version,
             was_idle: failed.state.is_idle,
         };
         Self {
@@ -180,6 +183,8 @@ impl Recovery {
         let signs = [
             Some(period.start).filter(|_| !self.earlier_failure.is_empty()),
             self.terms.origin.last_foreign_reply(&evidence),
+            // The bad version may have given its last reply before the rollback began.
+            Some(self.terms.clock.start).filter(|_| self.terms.had_a_foreign_version),
             mix.filter(|test| !test.criteria.split.is_exact()).map(|test| test.since).max(),
             // Latency and error rate are judged only on settled traffic.
             period.settled_at.filter(|_| self.terms.step.criteria.limits() > 0),

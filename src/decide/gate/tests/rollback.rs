@@ -43,6 +43,13 @@ fn the_report_says_when_traffic_recovered_and_keeps_the_exit_code() {
 }
 
 #[test]
+fn a_bad_version_that_never_answers_again_is_gone_from_the_start_of_the_rollback() {
+    let report = play("settle: 30s, rollback: 1 0, steps: [{run: 0 0, expect: v2}]", bad_release(5.5));
+    assert_exits(&report, 1);
+    assert_eq!(rollback(&report).recovered_after_ms, Some(0.0));
+}
+
+#[test]
 fn a_rollback_that_cures_nothing_is_reported_as_such() {
     type Script = fn(f64, f64) -> Served;
     let slow: Script = |time, _| Served {
