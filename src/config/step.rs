@@ -143,9 +143,8 @@ fn criteria(settings: &Settings, finds_a_baseline: bool) -> Result<Criteria, Con
         slowdown_limits: settings.read(&options::MAX_SLOWDOWN, values::slowdown_limits)?.unwrap_or_default(),
     };
     if !criteria.slowdown_limits.is_empty() && criteria.baseline.is_none() && !finds_a_baseline {
-        return Err(
-            settings.error(&options::MAX_SLOWDOWN, "name the version to compare with, as in --baseline v1")
-        );
+        let message = "needed for --max-slowdown, to name the version that the others are compared with";
+        return Err(settings.error(&options::BASELINE, message));
     }
     Ok(criteria)
 }

@@ -78,10 +78,10 @@ fn a_slow_error_is_not_lost_between_steps() {
 #[test]
 fn a_dry_run_prints_the_plan_and_does_nothing() {
     let (server, deploy) = (Server::labelled("v1"), Marker::new());
-    let outcome = upgrade(&server, &deploy).flags("--dry-run").exits(0);
+    let outcome = upgrade(&server, &deploy).flags("--dry-run --rollback ./undo").exits(0);
     assert_mentions(
         &outcome.stdout,
-        &[&server.port().to_string(), "baseline", "v2", "touch tidied", "rolled-back"],
+        &[&server.port().to_string(), "baseline", "v2", "touch tidied", "rolled-back", "$ ./undo"],
     );
     assert_eq!(server.count(), 0);
     assert!(!deploy.is_set() && !outcome.wrote("tidied") && !outcome.wrote("report.json"));

@@ -60,8 +60,13 @@ pub fn describe(plan: &Plan, left_out: &[LeftOut]) -> String {
         lines.push(format!("   settle {settle}, duration {least}, timeout {timeout}, confidence {confidence}, max errors {errors}"));
         lines.extend(feasibility::times(plan, step).iter().map(|time| format!("   {time}")));
     }
-    if let Some(command) = &plan.on_failure {
-        lines.extend([String::new(), "After a step that does not pass:".to_owned()]);
+    let afterwards = [
+        ("To undo a release that failed:", &plan.rollback),
+        ("After a step that does not pass:", &plan.on_failure),
+    ];
+    for (heading, command) in afterwards {
+        let Some(command) = command else { continue };
+        lines.extend([String::new(), heading.to_owned()]);
         lines.extend(plan.shown(command).lines().map(|line| format!("   $ {line}")));
     }
     lines.iter().map(|line| plain(line) + "\n").collect()

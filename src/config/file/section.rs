@@ -25,6 +25,11 @@ pub fn read<'a, const N: usize>(
             own_values[index] = Some(value);
             continue;
         }
+        if name == "url" && place == Place::Top {
+            return Err(
+                key.error("\"url\" is set on a cluster, as in clusters: {shop: https://shop.example/}")
+            );
+        }
         let Some(option) = options::all().find(|option| option.has_key(name)) else {
             let keys = options::all().filter(|option| option.fits(place)).flat_map(OptionSpec::keys);
             let known: Vec<String> = own.iter().map(|&own| own.to_owned()).chain(keys).collect();

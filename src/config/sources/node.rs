@@ -205,8 +205,9 @@ pub fn unknown<T: AsRef<str>>(what: &str, typed: &str, known: &[T]) -> String {
     match nearest(typed, known) {
         Some(name) => format!("unknown {what} \"{shown}\"; did you mean \"{name}\"?"),
         None => {
-            let known: Vec<&str> = known.iter().take(60).map(AsRef::as_ref).collect();
-            format!("unknown {what} \"{shown}\"; choose from {}", known.join(", "))
+            let listed: Vec<&str> = known.iter().take(60).map(AsRef::as_ref).collect();
+            let more = if listed.len() < known.len() { ", and more" } else { "" };
+            format!("unknown {what} \"{shown}\"; choose from {}{more}", listed.join(", "))
         }
     }
 }

@@ -107,6 +107,7 @@ fn a_write_is_warned_of_unless_its_rate_was_chosen_for_it() {
 fn each_mistake_in_a_cluster_or_a_request_names_its_cure() {
     for (yaml, cure) in [
         ("requests: [/a]", "maps each name"),
+        ("url: 'http://a.test/'", "is set on a cluster"),
         ("requests: {}", "maps each name"),
         ("request: {cart: /cart}", "did you mean \"requests\""),
         ("requests: {a/b: /}", "no slash"),

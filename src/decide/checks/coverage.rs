@@ -18,7 +18,7 @@ enum Reason {
     NoReply,
     #[error("only {} so far, and a pass needs {LEAST_GOOD_REPLIES}", counted(*.0, "good reply", "good replies"))]
     TooFewReplies(u64),
-    #[error("traffic has not been watched for {} yet", duration(*.0))]
+    #[error("waiting for {} of settled traffic", duration(*.0))]
     TooShort(Duration),
 }
 

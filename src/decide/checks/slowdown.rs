@@ -43,7 +43,7 @@ enum Reason {
     NeverSideBySide { version: Name, request: Name, baseline: Name },
     #[error("{0}, beyond the limit {1}")]
     TooSlow(Observed, SlowdownLimit),
-    #[error("{0}, which is too little evidence that it keeps the limit {1}")]
+    #[error("too little evidence to judge the limit {1}: {0}")]
     NotShown(Observed, SlowdownLimit),
     #[error(
         "the baseline {0} has left, so no more can be compared; hold the rollout at a canary, or raise --rate"

@@ -28,7 +28,7 @@ pub fn wrong_path(Evidence { target, tally, .. }: &Evidence<'_>) -> Option<Hint>
         let (path, detail) = (target.cluster.url.path.path(), &example.detail);
         hint(
             "wrong_path",
-            format!("{path} answers, but never with a label: check --path and --label. {detail}"),
+            format!("the path {path} answers, but never with a label: check --path and --label. {detail}"),
         )
     })
 }
