@@ -2,14 +2,11 @@
 # A set does not pass without what it waited for: an address for a new route, or a workload that the file names.
 source "$SOURCES/harness/sets.sh"
 
-begin check --all -- sh -c 'touch begun; until [ -e installed ]; do sleep 0.2; done'
-await "the command to begin" test -e begun
-deploy web v1 1
-kubectl expose deployment/web --port 80 --target-port 8080
 # No controller serves this class, so the Ingress never gets an address.
-kubectl create ingress web --class absent --rule "$HOST/*=web:80"
-touch installed
-ends_with 3
+deployment web v1 1 >web.json
+exits 3 check --all -- sh -ec "kubectl apply --filename web.json
+  kubectl expose deployment/web --port 80 --target-port 8080
+  kubectl create ingress web --class absent --rule '$HOST/*=web:80'"
 reported 'workload("web") | .verdict == "inconclusive" and (.reasons[0] | test("has no published address"))'
 
 kubectl delete ingress web
