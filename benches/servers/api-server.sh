@@ -15,6 +15,8 @@ apiVersion: audit.k8s.io/v1
 kind: Policy
 rules: [{level: Metadata, users: [test], verbs: [get, list, watch], omitStages: [ResponseStarted, ResponseComplete]}]
 YAML
+# Suites use the same namespaces, so each begins with no objects.
+rm -rf "$work/etcd"
 start_api_server --audit-policy-file "$work/audit.yaml" --audit-log-path "$work/audit.log"
 
 # create NAMESPACE FILTER: the filter gives objects, by the functions of apps.jq.
