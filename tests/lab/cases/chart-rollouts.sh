@@ -14,7 +14,8 @@ deploy worker v1 1 "$AS_WORKER"
 routed good 1
 routed drops 2 "$NO_PRESTOP"
 kubectl wait --for condition=Available deployment --all --timeout 3m
-for name in good drops; do await "$name to answer" answers "$name.$HOST"; done
+HOST=good.$HOST await_pods 1 "$(ingress_url)"
+HOST=drops.$HOST await_pods 2 "$(ingress_url)"
 
 allow_restricted_pods
 install_rollcheck --set events=true,notify.secret=hook

@@ -38,7 +38,10 @@ role_is_exact workload -w ds/daemonset
 RIGHTS=(get:services {list,watch}:endpointslices get:pods/portforward)
 role_is_exact forward --forward ingress --host "$HOST"
 
+# Until Traefik has dropped the Ingress, a good reply does not show that it has the HTTPRoute.
+has_no_route() { [[ $(curl --silent --output /dev/null --write-out '%{http_code}' --header "Host: $HOST" "$(ingress_url)/info") == 404 ]]; }
 kubectl delete ingress --all
+await "Traefik to drop the Ingress" has_no_route
 add_http_route "$HOST"
 kubectl apply --filename "$REPOSITORY/deploy/rbac/gateway.yaml"
 kubectl create rolebinding gateway --role rollcheck-gateway --group "system:serviceaccounts:$CASE"

@@ -26,8 +26,9 @@ deploy_stable_and_canary
 add_gateway
 route stable
 kubectl wait --for 'jsonpath={.status.addresses[0].value}' gateways.gateway.networking.k8s.io/public --timeout 3m
-HOST=httproute.$HOST await_pods 1 "$(ingress_url)"
 beta=(--header 'X-Team: beta') patience=(--request-timeout "$REQUEST_TIMEOUT")
+HOST=httproute.$HOST await_version v1 "$(ingress_url)"
+HOST=httproute.$HOST await_version v2 "$(ingress_url)" "${beta[@]}"
 
 exits 0 check -w deploy/canary "${beta[@]}" "${patience[@]}" --expect v2
 exits 2 check -w deploy/stable "${beta[@]}"
@@ -38,8 +39,10 @@ said 'stable'
 exits 3 check -w deploy/stable "${patience[@]}" --label none -- bash -c 'route canary'
 said 'the route stopped leading to the workload: .*canary'
 
-# The same route, with weights.
+# The same route, with weights. Traefik must have taken each change before the next run counts on it.
+HOST=httproute.$HOST await_version v2 "$(ingress_url)"
 "$WEIGH" httproute 0
+HOST=httproute.$HOST await_version v1 "$(ingress_url)"
 exits 3 check -w deploy/canary "${patience[@]}"
 said 'gives the workload no traffic'
 exits 0 check -w deploy/canary "${patience[@]}" -- "$WEIGH" httproute 50

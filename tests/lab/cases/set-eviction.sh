@@ -6,8 +6,9 @@ routed pair 2
 routed single 1 "$NO_PRESTOP"
 routed broken 1 "$BAD_IMAGE"
 kubectl wait --for condition=Available deployment/pair deployment/single --timeout 3m
+HOST=pair.$HOST await_pods 2 "$(ingress_url)"
+HOST=single.$HOST await_pods 1 "$(ingress_url)"
 for name in pair single; do
-  await "$name to answer" answers "$name.$HOST"
   pod=$(pods_of $name | sed -n 1p)
   jq --null-input --arg name "$pod" '{apiVersion: "policy/v1", kind: "Eviction", metadata: {$name}}' >"$name.json"
   echo "kubectl create --raw /api/v1/namespaces/$CASE/pods/$pod/eviction --filename $name.json" >>evict.sh

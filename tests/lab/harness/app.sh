@@ -53,12 +53,15 @@ deploy_four_and_two() {
 }
 
 # await_pods COUNT URL
-await_pods() { await "$1 pods to answer at $2" pods_answer "$@"; }
+await_pods() { await "$1 pods to answer at $2" replies_are "$2" $(($1 * 5)) "map(.hostname) | unique | length == $1"; }
 
-pods_answer() {
+# await_version LABEL URL [CURL_FLAG...]: waits until that version gives every reply.
+await_version() { await "$1 to answer at $2" replies_are "$2" 5 "all(.rollout_label == \"$1\")" "${@:3}"; }
+
+# replies_are URL COUNT FILTER [CURL_FLAG...]: that many requests succeed, and the jq filter is true of their replies.
+replies_are() {
   curl --silent --show-error --fail --fail-early --max-time 2 --header "Host: $HOST" \
-    --header 'Connection: close' "$2/info?[1-$(($1 * 5))]" |
-    jq --exit-status --slurp "map(.hostname) | unique | length == $1"
+    --header 'Connection: close' "${@:4}" "$1/info?[1-$2]" | jq --exit-status --slurp "$3"
 }
 
 has_no_stopping_pod() {

@@ -13,6 +13,14 @@ deploy_stable_and_canary() {
   add_service shop-primary deployment=stable
   add_service shop-canary deployment=canary
   kubectl wait --for condition=Available deployment --all --timeout 3m
+  await "every Service's endpoint" all_services_have_an_endpoint
+}
+
+# Endpoints can come seconds after a Deployment is available. Until then, Traefik answers 503 for that Service.
+all_services_have_an_endpoint() {
+  kubectl get services,endpointslices --output json | jq --exit-status '.items
+    | map(select(.kind == "Service").metadata.name)
+      - map(select(any(.endpoints[]?; .conditions.ready)).metadata.labels["kubernetes.io/service-name"]) == []'
 }
 
 # add_service NAME SELECTOR

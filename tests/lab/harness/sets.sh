@@ -12,10 +12,12 @@ release() {
 install_chart() {
   "${UPGRADE[@]}" --wait --timeout 3m
   kubectl wait --for 'jsonpath={.status.loadBalancer.ingress[0].ip}' ingress/shop --timeout 3m
-  await "the chart to answer" answers "$HOST"
+  await "web to answer" answers "$HOST"
+  await "api to answer" answers "$HOST" /api
 }
 
-answers() { curl --silent --show-error --fail --max-time 2 --header "Host: $1" "$(ingress_url)/"; }
+# answers HOST [PATH]
+answers() { curl --silent --show-error --fail --max-time 2 --header "Host: $1" "$(ingress_url)${2:-/}"; }
 
 # fails_alone NAME PATTERN: that workload failed for that reason, and the chart's other four passed.
 fails_alone() {
