@@ -1,7 +1,6 @@
 //! Keeps the targets in step with the Karmada members that the workload is placed in.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::sleep;
 
 use crate::config::{self, Discovery, Lookup, Scenario, Settings, Steps};
-use crate::kube::{self, DiscoveryError};
+use crate::kube;
 use crate::model::name::Name;
 use crate::model::plan::{Cluster, TargetId, TargetSpec};
 use crate::model::rollout::Obstacle;
@@ -30,7 +29,7 @@ pub struct Typed {
 
 pub struct Members {
     typed: Typed,
-    lookup: Rc<Lookup>,
+    lookup: Arc<Lookup>,
     /// The way to each member that has been found, for each request.
     found: Vec<Vec<Cluster>>,
     /// As last read.
@@ -39,7 +38,7 @@ pub struct Members {
     /// Members that are still probed, and no longer placed.
     left: BTreeSet<Name>,
     /// The member that is being looked up.
-    search: Option<(String, JoinHandle<Result<Discovery, DiscoveryError>>)>,
+    search: Option<(String, JoinHandle<Result<Discovery, String>>)>,
     /// Why the latest member that joined cannot be probed yet.
     failure: Option<String>,
 }
@@ -116,19 +115,19 @@ impl Members {
         self.search = None;
         let targets = match searched {
             _ if !self.placed.contains(&member) => Ok(Vec::new()),
-            Ok(Ok(discovery)) => self.compile(&member, discovery),
-            Ok(Err(error)) => Err(error.cause.to_string()),
+            Ok(found) => found.and_then(|discovery| self.compile(&member, discovery)),
             Err(error) => Err(error.to_string()),
         };
         targets.map_err(|failure| self.on_failure(failure)).unwrap_or_default()
     }
 
-    fn start_search(&self, member: &str) -> JoinHandle<Result<Discovery, DiscoveryError>> {
+    fn start_search(&self, member: &str) -> JoinHandle<Result<Discovery, String>> {
         let (lookup, member) = (self.lookup.clone(), member.to_owned());
         let wait = if self.failure.is_some() { RETRY_AFTER } else { Duration::ZERO };
         spawn_local(async move {
             sleep(wait).await;
-            kube::discover_member(&lookup, &member).await
+            let found = kube::thread::run(async move || kube::discover_member(&lookup, &member).await).await;
+            found.map_err(|error| error.to_string())?.map_err(|error| error.cause.to_string())
         })
     }
 

@@ -1,4 +1,4 @@
-//! The thread on which the first discovery and the follower read Kubernetes.
+//! The thread on which discovery and the follower read Kubernetes.
 //!
 //! It is not the main thread, because credential plugins block. Discovery and following share it, because the
 //! allocator keeps freed memory for its own thread: the follower's lists then take the place of discovery's.
