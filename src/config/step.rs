@@ -143,8 +143,8 @@ fn criteria(settings: &Settings, finds_a_baseline: bool) -> Result<Criteria, Con
         slowdown_limits: settings.read(&options::MAX_SLOWDOWN, values::slowdown_limits)?.unwrap_or_default(),
     };
     if !criteria.slowdown_limits.is_empty() && criteria.baseline.is_none() && !finds_a_baseline {
-        let message = "needed for --max-slowdown, to name the version that the others are compared with";
-        return Err(settings.error(&options::BASELINE, message));
+        let message = "needs a baseline: name the version to compare with, as in --baseline v1";
+        return Err(settings.error(&options::MAX_SLOWDOWN, message));
     }
     Ok(criteria)
 }

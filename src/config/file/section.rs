@@ -25,12 +25,10 @@ pub fn read<'a, const N: usize>(
             own_values[index] = Some(value);
             continue;
         }
-        if name == "url" && place == Place::Top {
-            return Err(
-                key.error("\"url\" is set on a cluster, as in clusters: {shop: https://shop.example/}")
-            );
-        }
         let Some(option) = options::all().find(|option| option.has_key(name)) else {
+            if let Some(home) = home_of(name) {
+                return Err(key.error(format!("\"{name}\" {home}")));
+            }
             let keys = options::all().filter(|option| option.fits(place)).flat_map(OptionSpec::keys);
             let known: Vec<String> = own.iter().map(|&own| own.to_owned()).chain(keys).collect();
             return Err(key.error(unknown("key", name, &known)));
@@ -47,6 +45,17 @@ pub fn read<'a, const N: usize>(
         }
     }
     Ok((settings, own_values))
+}
+
+/// Where a key belongs that is no option, and so has only one place.
+fn home_of(key: &str) -> Option<&'static str> {
+    Some(match key {
+        "url" => "is set on a cluster, as in clusters: {shop: {url: https://shop.example/}}",
+        "name" | "run" => "is set on a step, as in steps: [{name: deploy, run: ./deploy.sh}]",
+        "skip" => "is set on a workload, as in workloads: {deploy/web: {skip: true}}",
+        "version" | "steps" | "requests" | "workloads" | "on_failure" => "belongs at the top of the file",
+        _ => return None,
+    })
 }
 
 fn misplaced(option: &OptionSpec, place: Place) -> &'static str {

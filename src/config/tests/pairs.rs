@@ -108,6 +108,11 @@ fn each_mistake_in_a_cluster_or_a_request_names_its_cure() {
     for (yaml, cure) in [
         ("requests: [/a]", "maps each name"),
         ("url: 'http://a.test/'", "is set on a cluster"),
+        ("requests: {a: {url: 'http://a.test/'}}", "is set on a cluster"),
+        ("run: ./deploy.sh", "is set on a step"),
+        ("requests: {a: {skip: true}}", "is set on a workload"),
+        ("requests: {a: {on_failure: ./page.sh}}", "belongs at the top of the file"),
+        ("max_slowdown: p90=25%", "max_slowdown: needs a baseline"),
         ("requests: {}", "maps each name"),
         ("request: {cart: /cart}", "did you mean \"requests\""),
         ("requests: {a/b: /}", "no slash"),
