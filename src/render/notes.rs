@@ -320,6 +320,7 @@ pub fn summary(report: &Report) -> Phrase {
         let passed = step.clusters.iter().filter(|cluster| cluster.verdict == Verdict::Pass).count();
         let all = workloads::counted(step, step.clusters.len());
         match step.clusters.len() {
+            0 => {}
             1 if !workloads::has_workloads(step) => {}
             count if count == passed => parts.push(all),
             _ => parts.push(format!("{passed} of {all} passed")),

@@ -83,7 +83,9 @@ impl Text {
             report.rollback.iter().partition(|rollback| rollback.recovered);
         lines.extend(recovered.into_iter().flat_map(|rollback| self.recovery(rollback)));
 
-        if report.interrupted || !report.steps.iter().any(|step| step.has_a_reason_for(report.verdict)) {
+        // With several steps, only the summary says which one the reasons are about.
+        let has_reasons = report.steps.iter().any(|step| step.has_a_reason_for(report.verdict));
+        if report.interrupted || report.planned_steps() > 1 || !has_reasons {
             let verdict = paint(&report.verdict.into(), self.colour);
             lines.push(format!("{verdict}: {}", notes::summary(report).text()));
         }

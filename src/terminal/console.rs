@@ -92,8 +92,9 @@ impl Console {
         let colour = has_colour(&io::stderr());
         if self.detail == Detail::Quiet {
         } else if is_shared || !is_capable(&io::stderr()) {
-            let news = self.log.as_mut().map(|log| log.news(now, snapshot)).unwrap_or_default();
-            progress::lines(news, MOST_LINES, now, colour).iter().for_each(|line| write(line));
+            if let Some(news) = self.log.as_mut().and_then(|log| log.news(now, snapshot)) {
+                progress::lines(news, MOST_LINES, now, colour).iter().for_each(|line| write(line));
+            }
         } else if self.drawn_at.is_none_or(|at| now >= at + REDRAW_EVERY) {
             let rows = terminal::size().ok().map(|(_, rows)| usize::from(rows)).filter(|&rows| rows > 0);
             let room = rows.map_or(MOST_LINES, |rows| rows.saturating_sub(2).min(MOST_LINES));

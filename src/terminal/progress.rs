@@ -24,21 +24,23 @@ pub struct ProgressLog {
 }
 
 impl ProgressLog {
-    pub fn news(&mut self, now: Moment, snapshot: impl FnOnce() -> Vec<Cluster>) -> Vec<Cluster> {
+    /// The targets to print now. `None` if nothing is due, and an empty list if there is no target.
+    pub fn news(&mut self, now: Moment, snapshot: impl FnOnce() -> Vec<Cluster>) -> Option<Vec<Cluster>> {
         if now < self.looked_at + LOOK_EVERY {
-            return Vec::new();
+            return None;
         }
         self.looked_at = now;
         let (is_overdue, mut clusters) = (now >= self.printed_at + REPEAT_EVERY, snapshot());
+        let starts_empty = clusters.is_empty() && self.printed_at == Moment::ZERO;
         clusters.retain(|cluster| {
             let state = live::progress_state(cluster);
             let has_changed = self.states.insert(cluster.name.clone(), state.clone()) != Some(state);
             is_overdue || (has_changed && !cluster.is_idle())
         });
-        if !clusters.is_empty() {
+        (is_overdue || starts_empty || !clusters.is_empty()).then(|| {
             self.printed_at = now;
-        }
-        clusters
+            clusters
+        })
     }
 }
 
@@ -50,7 +52,10 @@ pub fn lines(mut clusters: Vec<Cluster>, room: usize, now: Moment, colour: bool)
         clusters.sort_by_key(|cluster| (cluster.is_idle(), Reverse(cluster.verdict)));
         clusters.truncate(shown);
     }
-    let rest = (shown < all).then(|| format!("and {} more", all - shown));
+    let rest = match all {
+        0 => Some("waiting: there is no workload to judge yet".to_owned()),
+        _ => (shown < all).then(|| format!("and {} more", all - shown)),
+    };
     let elapsed = duration(Duration::from_secs(now.elapsed().as_secs()));
     let lines = live::progress_lines(&clusters, colour).into_iter().chain(rest);
     lines.map(|line| format!("[{elapsed:>5}] {line}\n")).collect()
@@ -75,9 +80,20 @@ mod tests {
             let eu = waiting("eu", if second < 10 { "waiting for the command".to_owned() } else { growing });
             let us = waiting("us", "waiting for pods to stop".to_owned());
             let news = log.news(Moment::ZERO + Duration::from_secs(second), || vec![eu, us]);
-            printed.extend(news.into_iter().map(|cluster| format!("{second} {}", cluster.name)));
+            printed.extend(news.into_iter().flatten().map(|cluster| format!("{second} {}", cluster.name)));
         }
         assert_eq!(printed, ["2 eu", "2 us", "10 eu", "40 eu", "40 us", "70 eu", "70 us"]);
+    }
+
+    #[test]
+    fn an_empty_set_says_what_it_waits_for() {
+        let mut log = ProgressLog::default();
+        let printed = (0..40).map(|second| Moment::ZERO + Duration::from_secs(second)).flat_map(|now| {
+            log.news(now, Vec::new).into_iter().flat_map(move |news| lines(news, MOST_LINES, now, false))
+        });
+        let expected =
+            ["2s", "32s"].map(|at| format!("[{at:>5}] waiting: there is no workload to judge yet\n"));
+        assert_eq!(Vec::from_iter(printed), expected);
     }
 
     #[test]

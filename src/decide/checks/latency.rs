@@ -27,8 +27,8 @@ enum Reason {
     #[error("during the rollout, {0}, above the limit of {limit}", limit = duration(.0.limit.limit))]
     TooSlowInTheRollout(Observed),
     #[error(
-        "{0}, which is too little evidence that it is below {limit}: that takes {needed} replies or more",
-        limit = duration(.0.limit.limit), needed = count(*.1)
+        "too little evidence to judge the limit {limit}: {0}, and a pass takes {needed} replies or more",
+        limit = .0.limit, needed = count(*.1)
     )]
     NotShown(Observed, u64),
     #[error("too few replies to judge the latency limit {0}")]

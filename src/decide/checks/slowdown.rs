@@ -43,8 +43,8 @@ enum Reason {
     NeverSideBySide { version: Name, request: Name, baseline: Name },
     #[error("{0}, beyond the limit {1}")]
     TooSlow(Observed, SlowdownLimit),
-    #[error("too little evidence to judge the limit {1}: {0}")]
-    NotShown(Observed, SlowdownLimit),
+    #[error("too little evidence to judge the limit {1}: {0}{range}", range = possible_ratios(*.2))]
+    NotShown(Observed, SlowdownLimit, Option<(f64, f64)>),
     #[error(
         "the baseline {0} has left, so no more can be compared; hold the rollout at a canary, or raise --rate"
     )]
@@ -55,6 +55,12 @@ enum Reason {
 
 fn others(answered: &[Name]) -> String {
     if answered.is_empty() { String::new() } else { format!(", only {}", some_of(answered)) }
+}
+
+fn possible_ratios(interval: Option<(f64, f64)>) -> String {
+    let range =
+        interval.map(|(lower, upper)| format!("; the true ratio may be from {lower:.2} to {upper:.2}"));
+    range.unwrap_or_default()
 }
 
 /// `v2 takes 3.05 times as long as v1 at p90 (61ms over 130 replies, against 20ms over 270 replies)`
@@ -194,7 +200,10 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
                 };
                 Some(severity.because(Reason::TooSlow(observed, limit.clone())))
             }
-            _ => unproven(Reason::NotShown(observed, limit.clone())),
+            _ => {
+                let interval = comparison.ratio_interval(limit.quantile, scope.pass_alpha);
+                unproven(Reason::NotShown(observed, limit.clone(), interval))
+            }
         }
     };
     let limits = criteria.slowdown_limits.iter();

@@ -81,3 +81,9 @@ fn a_finished_upgrade_shows_the_shares_at_its_end() {
     assert_exits(&report, 0);
     assert_ends_with(&report, &["versions v2 100% at the end"]);
 }
+
+#[test]
+fn a_failed_scenario_ends_with_its_step_and_its_reason() {
+    let steps = "steps: [{name: before, expect: v2=10%}, {name: half, expect: v2=50%}, {name: after}]";
+    assert_ends_with(&play(steps, |_, random| mix(0.1, random)), &["FAIL: at step \"half\"", "FAIL a: v"]);
+}
