@@ -14,9 +14,9 @@ use super::error::CliError;
 use crate::config::{self, ClusterLookup, Compiler, ConfigError, Selection, Steps};
 use crate::kube::{self, Cause, Coverage, DiscoveryError, Gap, Listing, News, Selected, Selector};
 use crate::model::limits;
-use crate::model::plan::{ByTarget, Cluster, LeftOut, Plan, TargetId, TargetSpec, Unjudged};
+use crate::model::plan::{ByTarget, Cluster, LeftOut, MissingEntry, Plan, TargetId, TargetSpec, Unjudged};
 use crate::model::time::Moment;
-use crate::model::wording::count;
+use crate::model::wording::{count, some_of};
 use crate::sampling::batch::Batch;
 
 pub struct LiveSet {
@@ -26,7 +26,7 @@ pub struct LiveSet {
     clusters: IndexMap<String, Listed>,
     slots: ByTarget<Slot>,
     /// The entries under `workloads` whose workload has not been seen in any cluster, by their index.
-    missing: IndexMap<usize, String>,
+    missing: IndexMap<usize, MissingEntry>,
     /// Whether a listing or a route has changed since the slots were last brought up to date.
     is_outdated: bool,
     /// Why some workloads have no target, so that no step may pass.
@@ -101,12 +101,27 @@ impl LiveSet {
             compiler,
             clusters,
             slots: ByTarget::new(),
-            missing: if selection.set.is_some() { unused } else { IndexMap::new() },
+            missing: unused
+                .into_iter()
+                .map(|(index, name)| (index, MissingEntry { name, ..MissingEntry::default() }))
+                .collect(),
             is_outdated: true,
             failure: None,
         };
         set.update(None)?;
         plan.targets = set.targets();
+        if selection.set.is_none() {
+            // No workload can join later, so an unused entry is either for another run, or a mistake.
+            let mut unused = std::mem::take(&mut set.missing).into_values();
+            if let Some(MissingEntry { name, similar }) = unused.find(|entry| !entry.similar.is_empty()) {
+                return Err(ConfigError::new(format!(
+                    "{name} has settings under `workloads`, but was not found; correct the name, or give {} an entry \
+                     of its own",
+                    some_of(similar)
+                ))
+                .into());
+            }
+        }
         if plan.targets.is_empty() && selection.set.is_none() && !selection.deploys_anyway {
             return Err(ConfigError::new("each named workload is skipped, or is placed in no member").into());
         }
@@ -189,9 +204,9 @@ impl LiveSet {
             )));
         }
         self.is_outdated = false;
+        self.update_missing_entries();
         let (mut earlier, mut compiled) = (std::mem::take(&mut self.slots), Ok(true));
         for Listed { lookup, listing, had_a_route_with_no_address, .. } in self.clusters.values() {
-            self.missing.retain(|entry, _| !listing.valid_entries.contains(entry));
             let are_addresses_published = !had_a_route_with_no_address || has_a_published_address(listing);
             for Selected { member, is_up, coverage } in &listing.workloads {
                 for (request, query) in lookup.queries.iter().enumerate() {
@@ -214,13 +229,23 @@ impl LiveSet {
         compiled
     }
 
+    fn update_missing_entries(&mut self) {
+        let listings = self.clusters.values().map(|own| &own.listing);
+        self.missing.retain(|index, _| listings.clone().all(|own| !own.valid_entries.contains(index)));
+        for (&index, entry) in &mut self.missing {
+            let members = listings.clone().flat_map(|own| &own.workloads).map(|own| &own.member);
+            let similar = members.filter(|member| self.compiler.selection.may_mean(index, member));
+            entry.similar = similar.map(ToString::to_string).collect();
+        }
+    }
+
     /// The workloads that are not judged, each once.
     pub fn left_out(&self) -> Vec<LeftOut> {
         let of_all = |subject: Unjudged, reason: &String| LeftOut { subject, reason: reason.clone() };
         let mut left_out =
             Vec::from_iter(self.failure.iter().map(|failure| of_all(Unjudged::Unstarted, failure)));
-        left_out.extend(self.missing.values().map(|name| LeftOut {
-            subject: Unjudged::Missing(name.clone()),
+        left_out.extend(self.missing.values().map(|entry| LeftOut {
+            subject: Unjudged::Missing(entry.clone()),
             reason: "it has settings under `workloads`, but was not found".to_owned(),
         }));
         for (name, Listed { listing, lost, .. }) in &self.clusters {

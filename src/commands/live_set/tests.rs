@@ -266,11 +266,43 @@ fn an_entry_is_missing_until_its_workload_exists_selected_or_not() {
                 sts/old: {skip: true}, eu/deploy/far: {}}";
     let mut run = started("-l tier=front", file, &[front, routed("api", |_| {})]).unwrap();
     let subjects = |run: &Run| Vec::from_iter(run.set.left_out().into_iter().map(|own| own.subject));
-    let missing = |name: &str| Unjudged::Missing(name.to_owned());
+    let missing = |name: &str| Unjudged::Missing(MissingEntry { name: name.to_owned(), similar: [].into() });
     assert_eq!(subjects(&run), [missing("deploy/wbe"), missing("deploy/new")]);
     run.receive(app("new").map(Event::Apply));
     run.receive([Event::Delete(app("new")[0].clone())]);
     assert_eq!(subjects(&run), [missing("deploy/wbe")]);
+}
+
+#[test]
+fn a_missing_entry_knows_the_workloads_that_it_may_have_been_meant_for() {
+    let objects = ["web", "shop-cart", "shop-search", "db"].map(|name| app(name).to_vec());
+    for (entries, expected) in [
+        ("deploy/wbe", "shop/deployment/web"),
+        ("sts/web", "shop/deployment/web"),
+        ("deploy/cart", "shop/deployment/shop-cart"),
+        ("deploy/shop-serach", "shop/deployment/shop-search"),
+        ("deploy/shop-mail", ""),
+        ("deploy/web-admin", ""),
+        ("deploy/dc", ""),
+        ("deploy/wbe, deploy/web", ""),
+    ] {
+        let run = started("--all", &format!("workloads: [{entries}]"), &objects).unwrap();
+        assert_eq!(some_of(&run.set.missing[0].similar), expected, "{entries}");
+    }
+}
+
+#[test]
+fn a_typed_workload_is_refused_beside_an_entry_that_misspells_it() {
+    let objects = [routed("web", |_| {}), routed("web2", |_| {})];
+    let start = |entries: &str| started("-w deploy/web", &format!("workloads: [{entries}]"), &objects);
+    let refusal = start("deploy/wbe").map(drop).unwrap_err().to_string();
+    assert!(
+        refusal.contains("deploy/wbe") && refusal.contains("give shop/deployment/web an entry"),
+        "{refusal}"
+    );
+    for entries in ["deploy/web2", "deploy/other", "deploy/wbe, deploy/web"] {
+        assert_eq!(start(entries).unwrap().set.left_out(), [], "{entries}");
+    }
 }
 
 #[test]

@@ -143,6 +143,17 @@ impl Selection {
         kept.map(|(index, entry)| (index, entry.key.text().unwrap_or_default()))
     }
 
+    /// Whether the entry with that index may have been meant for `member`, which has none.
+    pub fn may_mean(&self, index: usize, member: &Member) -> bool {
+        member.entry.is_none() && self.scenario.workloads[index].is_similar_to(member)
+    }
+
+    /// The namespace and the workload that the entry with that index names.
+    pub fn named_by<'a>(&'a self, index: usize, usual: &'a str) -> (&'a str, &'a Workload) {
+        let Entry { namespace, workload, .. } = &self.scenario.workloads[index];
+        (namespace.as_deref().unwrap_or(usual), workload)
+    }
+
     /// The indexes of the entries that name another namespace. An empty `namespace` stands for all.
     pub fn entries_outside(&self, namespace: &str) -> impl Iterator<Item = usize> {
         let is_outside = move |own: &String| !namespace.is_empty() && own != namespace;

@@ -49,6 +49,19 @@ pub struct Entry {
     pub layer: Layer,
 }
 
+impl Entry {
+    /// Whether the entry would name `member` but for its kind, a typing error, or a prefix such as Helm adds.
+    pub fn is_similar_to(&self, member: &Member) -> bool {
+        let (typed, real) = (self.workload.name.as_str(), member.workload.name.as_str());
+        let most_edits = (typed.len() / 3).min(2);
+        let is_mistyped = || {
+            typed.len().abs_diff(real.len()) <= most_edits && strsim::osa_distance(typed, real) <= most_edits
+        };
+        self.namespace.as_ref().is_none_or(|namespace| *namespace == member.namespace)
+            && (real.strip_suffix(typed).is_some_and(|prefix| prefix.ends_with('-')) || is_mistyped())
+    }
+}
+
 /// A map from workloads to their settings, or a list of workloads.
 pub fn entries(node: &Node) -> Result<Vec<Entry>, ConfigError> {
     let listed: Vec<(&Node, Option<&Node>)> = match &node.value {

@@ -15,6 +15,11 @@ const STAYS_UP: Duration = Duration::from_secs(15);
 enum Reason {
     #[error("{0}")]
     Fault(String),
+    #[error(
+        "it has no settings under `workloads`, and those for {0} name no workload; correct that name, or give it an \
+         entry of its own"
+    )]
+    SimilarEntry(String),
     #[error("its state is unknown: {0}")]
     Lost(String),
     #[error("waiting for Kubernetes to show its state")]
@@ -23,7 +28,7 @@ enum Reason {
     NoReply,
     #[error("waiting for a usable route to it")]
     NoRoute,
-    #[error("it has not been watched for {} yet", duration(*.0))]
+    #[error("waiting until it has been watched for {}", duration(*.0))]
     TooShort(Duration),
     #[error("waiting for its new pods to stay up for {}", duration(STAYS_UP))]
     JustStarted,
@@ -32,7 +37,10 @@ enum Reason {
 pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let fault =
         evidence.target.terms.fault.clone().map(|fault| Severity::Inconclusive.because(Reason::Fault(fault)));
-    fault.or_else(|| unproven(evidence)).into_iter().collect()
+    // Not final, because the entry's own workload may still come.
+    let entry = evidence.targets.get(&evidence.target.id).and_then(|own| own.similar_entry.clone());
+    let entry = entry.map(|name| Severity::Unknown.because(Reason::SimilarEntry(name)));
+    fault.or(entry).or_else(|| unproven(evidence)).into_iter().collect()
 }
 
 fn unproven(

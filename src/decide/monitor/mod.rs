@@ -40,7 +40,7 @@ use super::shares::tracker::SplitTracker;
 use super::shifts::Shifts;
 use super::summary;
 use super::target_state::TargetState;
-use crate::model::plan::{ByTarget, Criteria, LeftOut, Plan, TargetId, TargetSpec};
+use crate::model::plan::{ByTarget, Criteria, LeftOut, MissingEntry, Plan, TargetId, TargetSpec, Unjudged};
 use crate::model::rollout::RevisionId;
 use crate::model::split::Split;
 use crate::model::time::{Epoch, Moment};
@@ -252,7 +252,7 @@ impl Monitor {
         question: &Question,
         now: Moment,
     ) -> TargetState {
-        let Target { spec, workload_state, started } = target;
+        let Target { spec, workload_state, started, .. } = target;
         let (Recent { window, shifts }, Question { criteria, since, .. }) =
             (&self.recent[&spec.id], question);
         let (tally, criteria) = (window.tally(Moment::ZERO), &spec.criteria(criteria));
@@ -342,6 +342,16 @@ impl Observer for Monitor {
     }
 
     fn on_selection(&mut self, left_out: Vec<LeftOut>, _known_until: Moment) {
+        let mut similar_entries = BTreeMap::new();
+        for LeftOut { subject, .. } in &left_out {
+            if let Unjudged::Missing(MissingEntry { name, similar }) = subject {
+                similar_entries.extend(similar.iter().map(|workload| (workload.as_str(), name)));
+            }
+        }
+        for (id, target) in &mut self.targets {
+            let entry = id.workload.as_deref().and_then(|workload| similar_entries.get(workload));
+            target.similar_entry = entry.map(|&name| name.clone());
+        }
         self.losses.left_out = left_out;
     }
 

@@ -44,6 +44,8 @@ struct Story {
     /// Whether an earlier process stored its revisions, and did not have this workload.
     is_new_since_restart: bool,
     settings: &'static str,
+    /// Until when an entry under `workloads` with a similar name has no workload.
+    entry_is_missing_until: f64,
 }
 
 impl Story {
@@ -120,6 +122,15 @@ impl Story {
                 Arc::make_mut(&mut spec).terms.awaits_a_route = false;
                 monitor.replace_target(spec.clone(), world.now);
             }
+            let entry = MissingEntry {
+                name: "deploy/wbe".to_owned(),
+                similar: ["shop/deployment/web".to_owned()].into(),
+            };
+            let missing = LeftOut { subject: Unjudged::Missing(entry), reason: String::new() };
+            monitor.on_selection(
+                Vec::from_iter((time < self.entry_is_missing_until).then_some(missing)),
+                world.now,
+            );
             world.tick(&mut monitor);
             self.events(world.now)
                 .into_iter()
@@ -405,4 +416,18 @@ fn a_replaced_workload_does_not_get_the_old_pass_before_its_record_begins() {
     let (id, replaced) = (monitor.plan.targets[0].id.clone(), Story { replaced_at: Some(0.0), ..story });
     replaced.events(now).into_iter().for_each(|event| monitor.on_cluster_event(&id, event, now));
     assert_eq!(answer_from((reports, monitor, now), about("current")), None);
+}
+
+#[test]
+fn a_workload_does_not_pass_while_its_settings_may_be_under_a_misspelt_name() {
+    let story = |until| Story { revisions: &[30.0], entry_is_missing_until: until, ..Story::default() };
+    let reports = story(f64::MAX).assert_records(700.0, &[(Rollout, "2", Inconclusive)]);
+    assert!(crate::render::text(&reports[0]).contains("those for deploy/wbe name no workload"));
+    story(33.0).assert_records(100.0, &[(Rollout, "2", Pass)]);
+
+    let verdict_at_rest = |until| {
+        let (_, monitor, now) = Story { revisions: &[], ..story(until) }.play(40.0);
+        monitor.snapshot(now)[0].verdict
+    };
+    assert_eq!([f64::MAX, 33.0].map(verdict_at_rest), [Inconclusive, Pass]);
 }

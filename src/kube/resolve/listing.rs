@@ -21,8 +21,8 @@ pub struct Listing {
     pub left_out: Vec<LeftOut>,
     /// The Karmada members that any selected workload is placed in.
     pub members: BTreeSet<String>,
-    /// With a set, the indexes of the entries under `workloads` that are not shown to be wrong: their workload
-    /// exists, selected or not, or is in a namespace that is not listed.
+    /// The indexes of the entries under `workloads` whose workload was found, selected or not, or is in a
+    /// namespace that the set does not list.
     pub valid_entries: BTreeSet<usize>,
 }
 
@@ -173,6 +173,15 @@ fn members(
         listing.left_out.extend(skipped);
         is_kept
     });
+    if selection.set.is_none() {
+        // Nothing is listed, so look up just the entries that may be misspelt.
+        let is_doubtful = |index| members.iter().any(|(member, _)| selection.may_mean(index, member));
+        for (index, _) in selection.entries().filter(|&(index, _)| is_doubtful(index)) {
+            let (namespace, Workload { kind, name }) = selection.named_by(index, namespace);
+            let object = snapshot.once().get(workloads::kind(*kind), namespace, name).if_permitted()?;
+            listing.valid_entries.extend(object.map(|_| index));
+        }
+    }
     Ok((members, listing))
 }
 

@@ -1,6 +1,6 @@
 //! What is probed: a cluster, a request and a load.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
@@ -103,18 +103,26 @@ pub struct LeftOut {
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Unjudged {
     Workload(String),
-    /// An entry under `workloads` that names no existing workload, as it was typed.
-    Missing(String),
+    Missing(MissingEntry),
     /// New workloads that get no target, as beyond the limit of targets.
     Unstarted,
     /// New workloads of this cluster, which cannot be listed.
     Unlisted(String),
 }
 
+/// An entry under `workloads` that names no existing workload.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct MissingEntry {
+    /// As it was typed.
+    pub name: String,
+    /// The selected workloads that have a similar name and no entry of their own.
+    pub similar: BTreeSet<String>,
+}
+
 impl fmt::Display for Unjudged {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Workload(name) | Self::Missing(name) => f.write_str(name),
+            Self::Workload(name) | Self::Missing(MissingEntry { name, .. }) => f.write_str(name),
             Self::Unstarted => f.write_str("new workloads"),
             Self::Unlisted(cluster) => write!(f, "new workloads in {cluster}"),
         }

@@ -15,3 +15,12 @@ exits 3 check --all --duration 2s --file misspelt.yaml
 said 'the settings for deploy/wbe under .workloads. were never used'
 sed s/wbe/web/ misspelt.yaml >correct.yaml
 exits 0 check --all --duration 2s --file correct.yaml
+
+exits 2 check -w deploy/web --file misspelt.yaml
+said 'deploy/wbe has settings under .workloads., but was not found'
+
+listener=127.0.0.1:19474
+rollcheck serve --all --file misspelt.yaml --listen $listener &
+await 'serve to listen' curl --silent --fail "$listener/healthz"
+curl --silent --fail "$listener/verdict?workload=deploy/web&wait=20s" | tee verdict.json |
+  jq --exit-status '.verdict == "inconclusive" and (.reasons[0] | test("deploy/wbe"))'

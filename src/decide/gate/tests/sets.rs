@@ -7,7 +7,7 @@ use super::scripted_set::{Outage, release_as, release_with};
 use super::*;
 use crate::decide::observer::Observer;
 use crate::model::failure::Kind;
-use crate::model::plan::{LeftOut, Step, TargetSpec, Unjudged};
+use crate::model::plan::{LeftOut, MissingEntry, Step, TargetSpec, Unjudged};
 use crate::model::time::Moment;
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
 
@@ -184,7 +184,8 @@ fn a_step_does_not_pass_on_a_listing_that_is_older_than_its_verdicts() {
 #[test]
 fn settings_for_a_workload_that_never_comes_keep_the_last_step_from_passing() {
     let missing_until = |until: f64| {
-        let missing = LeftOut { subject: Unjudged::Missing("deploy/wbe".to_owned()), reason: String::new() };
+        let entry = MissingEntry { name: "deploy/wbe".to_owned(), ..MissingEntry::default() };
+        let missing = LeftOut { subject: Unjudged::Missing(entry), reason: String::new() };
         release_with(
             "run: 2 0",
             &[("web", Life::Upgraded, NEVER)],
