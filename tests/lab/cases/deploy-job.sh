@@ -5,7 +5,16 @@ source "$SOURCES/harness/overlay.sh"
 
 forwarded() { metric "$(ingress_url):9000/metrics" traefik_service_requests_total "service=\"$CASE-"; }
 
+# The kubelet starts each prober when it likes.
+favour_the_probers() {
+  local pid
+  while sleep 0.5; do
+    for pid in $(pgrep --full 'check --file /etc/rollcheck/'); do favour_probing "$pid"; done
+  done
+}
+
 deploy_four_and_two
+favour_the_probers &
 before=$(forwarded)
 apply_with_settings job <<YAML
 clusters: {local: "$(ingress_url)"}

@@ -16,13 +16,10 @@ deliver() {
 
 # gate CODE SETTLE FUNCTION...: calls the function while the wrapped command runs.
 gate() {
-  rm -f started finished
-  begin check -w "$CASE/deploy/web" --kubeconfig proxy/kubeconfig --karmada karmada-apiserver --settle "$2" \
-    --request-timeout "$REQUEST_TIMEOUT" -- sh -c 'touch started; until [ -e finished ]; do sleep 0.1; done'
-  await 'the command to start' test -e started
+  begin_command check -w "$CASE/deploy/web" --kubeconfig proxy/kubeconfig --karmada karmada-apiserver --settle "$2" \
+    --request-timeout "$REQUEST_TIMEOUT"
   "${@:3}"
-  touch finished
-  ends_with "$1"
+  end_command "$1"
 }
 
 # place STATUS MEMBER...

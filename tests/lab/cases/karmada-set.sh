@@ -26,13 +26,11 @@ place web member1
 MEMBER=member1 deploy web v1 1 "$DELIVERED"
 MEMBER=member1 expose 1
 
-begin check --all --namespace "$CASE" --kubeconfig proxy/kubeconfig --karmada karmada-apiserver \
-  --request-timeout "$REQUEST_TIMEOUT" -- sh -c 'touch started; until [ -e finished ]; do sleep 0.1; done'
-await 'the command to start' test -e started
+begin_command check --all --namespace "$CASE" --kubeconfig proxy/kubeconfig --karmada karmada-apiserver \
+  --request-timeout "$REQUEST_TIMEOUT"
 place worker member2
 MEMBER=member2 deploy worker v1 1 "$DELIVERED"
-touch finished
-ends_with 0
+end_command 0
 reported "[cluster | [.name, .coverage]] == [
   [\"member1/$CASE/deployment/web\", \"traffic\"], [\"member2/$CASE/deployment/worker\", \"rollout_only\"]]"
 

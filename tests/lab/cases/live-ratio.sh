@@ -16,7 +16,7 @@ reported 'cluster | expects("v1"; 4 / 6) and expects("v2"; 2 / 6) and (.pods | l
 exits 1 check "${TARGET[@]}" --service "$SERVICE" --expect v1=3,v2=3
 
 kubectl patch service "$SERVICE" --patch '{"spec": {"sessionAffinity": "ClientIP"}}'
-await_pods 1 "$node_port"
+await 'kube-proxy to apply the affinity' replies_are "$node_port" 30 'map(.hostname) | unique | length == 1'
 exits 1 check --cluster "$MEMBER=$node_port" --rate 200 --service "$SERVICE" \
   --request-timeout "$REQUEST_TIMEOUT"
 reported 'cluster | .errors == 0 and has_hint("one_pod")'

@@ -11,7 +11,9 @@ reported 'cluster | .rollout.state == "unchanged" and any(.warnings[]; test("--r
 exits 1 check -w deploy/web --require-rollout --settle 2s
 
 deployment web v1 2 "$BAD_IMAGE | .spec.progressDeadlineSeconds = 10" >bad.json
-exits 1 check -w deploy/web -- kubectl apply --filename bad.json
+# The deadline may pass before the kubelet has said why, so the command waits for the kubelet.
+exits 1 check -w deploy/web -- sh -ec 'kubectl apply --filename bad.json
+  timeout 3m sh -c "until kubectl get pods | grep ErrImageNeverPull; do sleep 1; done" >/dev/null'
 reported 'cluster | .errors == 0 and .rollout.state == "stalled"'
 reported 'cluster | .reasons[0] | test("ProgressDeadlineExceeded") and test("ErrImageNeverPull")'
 said 'waiting.*ErrImageNeverPull'

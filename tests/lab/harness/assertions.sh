@@ -29,6 +29,18 @@ ends_with() {
   ((code == $1)) || die "rollcheck exited with $code, not $1"
 }
 
+# begin_command SUBCOMMAND ARGUMENT...: like `begin`, with a command that lasts until `end_command CODE`.
+begin_command() {
+  rm -f started finished
+  begin "$@" -- sh -c 'touch started; until [ -e finished ]; do sleep 0.1; done'
+  await 'the command to start' test -e started
+}
+
+end_command() {
+  touch finished
+  ends_with "$1"
+}
+
 is_still_running() {
   kill -0 "$RUNNING" 2>/dev/null || die "rollcheck ended early: $(<"$RUN.txt")"
 }

@@ -13,11 +13,17 @@ install_chart() {
   "${UPGRADE[@]}" --wait --timeout 3m
   kubectl wait --for 'jsonpath={.status.loadBalancer.ingress[0].ip}' ingress/shop --timeout 3m
   await "web to answer" answers "$HOST"
-  await "api to answer" answers "$HOST" /api
+  await "api to answer" api_answers
 }
 
 # answers HOST [PATH]
 answers() { curl --silent --show-error --fail --max-time 2 --header "Host: $1" "$(ingress_url)${2:-/}"; }
+
+# web answers any path, so only Traefik's own count shows that /api has its route.
+api_answers() {
+  answers "$HOST" /api &&
+    [[ $(metric "$(ingress_url):9000/metrics" traefik_service_requests_total "service=\"$CASE-api-" 'code="200"') != null ]]
+}
 
 # fails_alone NAME PATTERN: that workload failed for that reason, and the chart's other four passed.
 fails_alone() {
