@@ -28,9 +28,8 @@ pub struct Target {
     pub spec: Arc<TargetSpec>,
     pub workload_state: WorkloadState,
     pub started: Moment,
-    /// In a monitor, an entry under `workloads` that names no workload, and may have been meant for this one.
-    /// A gate needs none, as no such entry lets its last step pass.
-    pub similar_entry: Option<String>,
+    /// In a monitor, why its settings may be under a misspelt name. A gate holds up the whole step instead.
+    pub doubt_of_settings: Option<String>,
 }
 
 pub type Targets = ByTarget<Target>;

@@ -65,7 +65,7 @@ impl Target {
         let by_replies = cluster.kubernetes.as_ref().is_some_and(|own| own.version == PodVersion::Replies);
         let has_workload = cluster.pods.as_ref().is_some_and(|pods| pods.workload.is_some());
         let workload_state = WorkloadState::new(has_workload, by_replies && request.reader.reads_labels());
-        Self { spec, workload_state, started, similar_entry: None }
+        Self { spec, workload_state, started, doubt_of_settings: None }
     }
 }
 

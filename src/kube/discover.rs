@@ -175,8 +175,7 @@ async fn in_cluster(
     let resolve_each = |snapshot: &Snapshot| {
         let (mut ways, mut warnings) = (Vec::new(), Vec::new());
         if let Some(workload) = lookup.objects.workload.as_ref().filter(|_| stops_at_annotations) {
-            let object =
-                snapshot.get(workloads::kind(workload.kind), &namespace, &workload.name).ok().flatten();
+            let object = workloads::object(snapshot, &namespace, workload).ok().flatten();
             if object.is_some_and(|object| !resolve::annotations(&object).is_empty()) {
                 let cause = Cause::unresolved(format!("{workload} has settings in its annotations"), []);
                 return Err(DiscoveryError::new(&lookup.name, cause.for_lack_of(Gap::Annotations)));

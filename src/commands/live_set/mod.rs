@@ -16,7 +16,7 @@ use crate::kube::{self, Cause, Coverage, DiscoveryError, Gap, Listing, News, Sel
 use crate::model::limits;
 use crate::model::plan::{ByTarget, Cluster, LeftOut, MissingEntry, Plan, TargetId, TargetSpec, Unjudged};
 use crate::model::time::Moment;
-use crate::model::wording::{count, some_of};
+use crate::model::wording::count;
 use crate::sampling::batch::Batch;
 
 pub struct LiveSet {
@@ -111,15 +111,9 @@ impl LiveSet {
         set.update(None)?;
         plan.targets = set.targets();
         if selection.set.is_none() {
-            // No workload can join later, so an unused entry is either for another run, or a mistake.
-            let mut unused = std::mem::take(&mut set.missing).into_values();
-            if let Some(MissingEntry { name, similar }) = unused.find(|entry| !entry.similar.is_empty()) {
-                return Err(ConfigError::new(format!(
-                    "{name} has settings under `workloads`, but was not found; correct the name, or give {} an entry \
-                     of its own",
-                    some_of(similar)
-                ))
-                .into());
+            // No workload can join later, so there is nothing to wait for.
+            if let Some(doubt) = set.missing.values().find_map(MissingEntry::doubt) {
+                return Err(ConfigError::new(doubt).into());
             }
         }
         if plan.targets.is_empty() && selection.set.is_none() && !selection.deploys_anyway {
@@ -231,7 +225,7 @@ impl LiveSet {
 
     fn update_missing_entries(&mut self) {
         let listings = self.clusters.values().map(|own| &own.listing);
-        self.missing.retain(|index, _| listings.clone().all(|own| !own.valid_entries.contains(index)));
+        self.missing.retain(|index, _| listings.clone().all(|own| !own.found_entries.contains(index)));
         for (&index, entry) in &mut self.missing {
             let members = listings.clone().flat_map(|own| &own.workloads).map(|own| &own.member);
             let similar = members.filter(|member| self.compiler.selection.may_mean(index, member));
@@ -244,7 +238,11 @@ impl LiveSet {
         let of_all = |subject: Unjudged, reason: &String| LeftOut { subject, reason: reason.clone() };
         let mut left_out =
             Vec::from_iter(self.failure.iter().map(|failure| of_all(Unjudged::Unstarted, failure)));
-        left_out.extend(self.missing.values().map(|entry| LeftOut {
+        let is_unlisted =
+            |index| self.clusters.values().any(|own| own.listing.unlisted_entries.contains(index));
+        let missing =
+            self.missing.iter().filter(|(index, entry)| !entry.similar.is_empty() || !is_unlisted(*index));
+        left_out.extend(missing.map(|(_, entry)| LeftOut {
             subject: Unjudged::Missing(entry.clone()),
             reason: "it has settings under `workloads`, but was not found".to_owned(),
         }));

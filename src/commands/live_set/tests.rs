@@ -10,6 +10,7 @@ use crate::commands::target_lines;
 use crate::config::Scenario;
 use crate::kube::{Snapshot, app, listing, settings};
 use crate::model::failure::{Failure, Kind};
+use crate::model::wording::some_of;
 use crate::model::workload_state::ClusterEvent;
 use crate::sampling::batch::{Recorder, Reply};
 
@@ -50,6 +51,18 @@ fn annotated(name: &str, key: &str, value: &str) -> Vec<Value> {
     routed(name, |deployment| deployment["metadata"]["annotations"][key] = json!(value))
 }
 
+/// Like [`routed`], and the Deployment is the template of a Rollout.
+fn released_by_argo(name: &str, rollout: &str) -> Vec<Value> {
+    let mut objects = routed(name, |_| {});
+    objects.push(json!({
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Rollout",
+        "metadata": {"name": rollout},
+        "spec": {"workloadRef": {"kind": "Deployment", "name": name}, "strategy": {"canary": {}}},
+    }));
+    objects
+}
+
 fn with_liveness(deployment: &mut Value) {
     deployment["spec"]["template"]["spec"] =
         json!({"containers": [{"livenessProbe": {"httpGet": {"path": "/live", "port": 80}}}]});
@@ -60,7 +73,7 @@ fn started(flags: &str, file: &str, objects: &[Vec<Value>]) -> Result<Run, CliEr
     let selection = Arc::new(Selection::read(&settings(flags), &scenario)?.unwrap());
     let cluster =
         selection.lookup.named.first().cloned().unwrap_or_else(|| selection.lookup.of_context("prod"));
-    let snapshot = Snapshot::of(objects.concat());
+    let snapshot = Snapshot::of(objects.concat()).forbidding_to_get("rollouts");
     selection.set.iter().for_each(|set| snapshot.share(set.namespace("shop")));
     let listed = listing(&snapshot, "shop", &selection, &cluster).unwrap();
     let (plan, set) = LiveSet::new(&selection, Steps::One(None), vec![(cluster, listed)], 0)?;
@@ -280,6 +293,9 @@ fn a_missing_entry_knows_the_workloads_that_it_may_have_been_meant_for() {
         ("deploy/wbe", "shop/deployment/web"),
         ("sts/web", "shop/deployment/web"),
         ("deploy/cart", "shop/deployment/shop-cart"),
+        ("deploy/shop-web", "shop/deployment/web"),
+        ("shpo/deploy/web", "shop/deployment/web"),
+        ("blog/deploy/web", ""),
         ("deploy/shop-serach", "shop/deployment/shop-search"),
         ("deploy/shop-mail", ""),
         ("deploy/web-admin", ""),
@@ -289,6 +305,53 @@ fn a_missing_entry_knows_the_workloads_that_it_may_have_been_meant_for() {
         let run = started("--all", &format!("workloads: [{entries}]"), &objects).unwrap();
         assert_eq!(some_of(&run.set.missing[0].similar), expected, "{entries}");
     }
+}
+
+#[test]
+fn an_entry_in_a_namespace_that_is_not_listed_is_missing_only_beside_a_similar_workload() {
+    let mut namesake = app("web").to_vec();
+    namesake.iter_mut().for_each(|object| object["metadata"]["namespace"] = json!("shop2"));
+    for (entry, is_missing) in
+        [("shpo/deploy/web", true), ("shop2/deploy/web", false), ("blog/deploy/web", false)]
+    {
+        let mut run = started("--all", &format!("workloads: [{entry}]"), &[namesake.clone()]).unwrap();
+        assert_eq!(run.set.left_out(), [], "{entry}");
+        run.receive(app("web").map(Event::Apply));
+        assert_eq!(run.set.left_out().len(), usize::from(is_missing), "{entry}");
+    }
+}
+
+#[test]
+fn the_settings_of_any_part_of_a_release_hold_for_all_of_it() {
+    let mut flagger = [routed("web", |_| {}), app("web-primary")[..1].to_vec()].concat();
+    flagger[5]["metadata"]["ownerReferences"] = json!([{"kind": "Canary", "name": "web"}]);
+    flagger.push(json!({
+        "apiVersion": "flagger.app/v1beta1",
+        "kind": "Canary",
+        "metadata": {"name": "web"},
+        "spec": {"targetRef": {"kind": "Deployment", "name": "web"}},
+    }));
+    let argo = released_by_argo("web", "release");
+    for (flags, entry, objects) in [
+        ("--all", "deploy/web", &argo),
+        ("-w rollout/release", "deploy/web", &argo),
+        ("-w deploy/web", "rollout/release", &argo),
+        ("--all", "deploy/web-primary", &flagger),
+    ] {
+        let file = format!("workloads: {{{entry}: {{max_error_rate: 2%}}}}");
+        let run = started(flags, &file, std::slice::from_ref(objects)).unwrap();
+        let limits = Vec::from_iter(run.plan.targets.iter().map(|target| target.terms.max_error_rate));
+        assert_eq!(limits, [Some(0.02)], "{flags} with {entry}");
+    }
+    let template_skipped = started("--all", "workloads: {deploy/web: {skip: true}}", &[argo]).unwrap();
+    assert_eq!(template_skipped.targets(), ["release web.test/"]);
+}
+
+#[test]
+fn the_right_to_list_rollouts_is_enough_to_find_one() {
+    let objects = [released_by_argo("template", "api"), routed("shop-api", |_| {})];
+    assert_eq!(run("-w rollout/api -w deploy/shop-api", &objects).targets().len(), 2);
+    assert!(started("-w deploy/shop-api", "workloads: [rollout/api]", &objects).is_ok());
 }
 
 #[test]

@@ -139,8 +139,12 @@ impl Selection {
 
     /// The entries under `workloads` that are not skipped: each one's index, and its name as it was typed.
     pub fn entries(&self) -> impl Iterator<Item = (usize, String)> {
-        let kept = self.scenario.workloads.iter().enumerate().filter(|(_, entry)| entry.skip != Some(true));
+        let kept = self.scenario.workloads.iter().enumerate().filter(|&(index, _)| !self.skips(index));
         kept.map(|(index, entry)| (index, entry.key.text().unwrap_or_default()))
+    }
+
+    pub fn skips(&self, index: usize) -> bool {
+        self.scenario.workloads[index].skip == Some(true)
     }
 
     /// Whether the entry with that index may have been meant for `member`, which has none.
@@ -154,13 +158,12 @@ impl Selection {
         (namespace.as_deref().unwrap_or(usual), workload)
     }
 
-    /// The indexes of the entries that name another namespace. An empty `namespace` stands for all.
-    pub fn entries_outside(&self, namespace: &str) -> impl Iterator<Item = usize> {
-        let is_outside = move |own: &String| !namespace.is_empty() && own != namespace;
-        let entries = self.scenario.workloads.iter().enumerate();
-        entries
-            .filter(move |(_, entry)| entry.namespace.as_ref().is_some_and(is_outside))
-            .map(|(index, _)| index)
+    /// The indexes of the entries that are not skipped, and whose namespace no set lists.
+    pub fn unlisted_entries(&self, usual: &str) -> impl Iterator<Item = usize> {
+        let listed = self.set.as_ref().map(|set| set.namespace(usual));
+        let is_listed =
+            move |index| listed.is_some_and(|own| own.is_empty() || own == self.named_by(index, usual).0);
+        self.entries().map(|(index, _)| index).filter(move |&index| !is_listed(index))
     }
 
     pub fn why_skipped(&self, member: &Member) -> Option<String> {

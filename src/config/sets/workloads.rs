@@ -53,13 +53,17 @@ impl Entry {
     /// Whether the entry would name `member` but for its kind, a typing error, or a prefix such as Helm adds.
     pub fn is_similar_to(&self, member: &Member) -> bool {
         let (typed, real) = (self.workload.name.as_str(), member.workload.name.as_str());
-        let most_edits = (typed.len() / 3).min(2);
-        let is_mistyped = || {
-            typed.len().abs_diff(real.len()) <= most_edits && strsim::osa_distance(typed, real) <= most_edits
-        };
-        self.namespace.as_ref().is_none_or(|namespace| *namespace == member.namespace)
-            && (real.strip_suffix(typed).is_some_and(|prefix| prefix.ends_with('-')) || is_mistyped())
+        let adds_a_prefix =
+            |long: &str, short: &str| long.strip_suffix(short).is_some_and(|prefix| prefix.ends_with('-'));
+        self.namespace.as_ref().is_none_or(|namespace| is_nearly(namespace, &member.namespace))
+            && (adds_a_prefix(real, typed) || adds_a_prefix(typed, real) || is_nearly(typed, real))
     }
+}
+
+/// Whether the names are equal but for a typing error.
+fn is_nearly(typed: &str, real: &str) -> bool {
+    let most_edits = (typed.len() / 3).min(2);
+    typed.len().abs_diff(real.len()) <= most_edits && strsim::osa_distance(typed, real) <= most_edits
 }
 
 /// A map from workloads to their settings, or a list of workloads.

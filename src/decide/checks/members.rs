@@ -15,11 +15,6 @@ const STAYS_UP: Duration = Duration::from_secs(15);
 enum Reason {
     #[error("{0}")]
     Fault(String),
-    #[error(
-        "it has no settings under `workloads`, and those for {0} name no workload; correct that name, or give it an \
-         entry of its own"
-    )]
-    SimilarEntry(String),
     #[error("its state is unknown: {0}")]
     Lost(String),
     #[error("waiting for Kubernetes to show its state")]
@@ -38,9 +33,9 @@ pub fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let fault =
         evidence.target.terms.fault.clone().map(|fault| Severity::Inconclusive.because(Reason::Fault(fault)));
     // Not final, because the entry's own workload may still come.
-    let entry = evidence.targets.get(&evidence.target.id).and_then(|own| own.similar_entry.clone());
-    let entry = entry.map(|name| Severity::Unknown.because(Reason::SimilarEntry(name)));
-    fault.or(entry).or_else(|| unproven(evidence)).into_iter().collect()
+    let doubt = evidence.targets.get(&evidence.target.id).and_then(|own| own.doubt_of_settings.clone());
+    let doubt = doubt.map(|doubt| Severity::Unknown.because(Reason::Fault(doubt)));
+    fault.or(doubt).or_else(|| unproven(evidence)).into_iter().collect()
 }
 
 fn unproven(

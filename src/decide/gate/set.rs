@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::decide::evidence::Evidence;
 use crate::decide::finding::{Finding, Severity};
-use crate::model::plan::{ByTarget, LeftOut, Plan, Step, Unjudged};
+use crate::model::plan::{ByTarget, LeftOut, MissingEntry, Plan, Step, Unjudged};
 use crate::model::time::Moment;
 use crate::model::wording::{duration, some_of};
 
@@ -28,6 +28,8 @@ enum Reason {
         some_of(.0)
     )]
     Missing(Vec<String>),
+    #[error("{0}")]
+    Doubt(String),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -86,8 +88,12 @@ impl Set {
         if self.is_stale {
             return Some(Severity::Inconclusive.because(Reason::Stale));
         }
-        let missing = self.left_out.iter().filter(|own| matches!(own.subject, Unjudged::Missing(_)));
-        let missing: Vec<String> = missing.map(|own| own.subject.to_string()).collect();
+        let missing = self.left_out.iter().filter_map(|own| match &own.subject {
+            Unjudged::Missing(entry) => Some(entry),
+            _ => None,
+        });
+        let doubt = missing.clone().find_map(MissingEntry::doubt);
+        let missing: Vec<String> = missing.map(|entry| entry.name.clone()).collect();
         let (reason, at_last) = match judged.clone().next() {
             None if self.left_out.len() == missing.len() && self.removed.is_empty() && !has_targets => {
                 (Reason::Empty, Severity::Inconclusive)
@@ -98,6 +104,7 @@ impl Set {
             {
                 (Reason::NoRollout(step.settle), Severity::Failed)
             }
+            Some(_) if let Some(doubt) = doubt => (Reason::Doubt(doubt), Severity::Inconclusive),
             // Until the last step, a later command may still create the workload.
             Some(_) if !missing.is_empty() && step.index == self.last_step => {
                 (Reason::Missing(missing), Severity::Inconclusive)

@@ -40,7 +40,7 @@ use super::shares::tracker::SplitTracker;
 use super::shifts::Shifts;
 use super::summary;
 use super::target_state::TargetState;
-use crate::model::plan::{ByTarget, Criteria, LeftOut, MissingEntry, Plan, TargetId, TargetSpec, Unjudged};
+use crate::model::plan::{ByTarget, Criteria, LeftOut, Plan, TargetId, TargetSpec, Unjudged};
 use crate::model::rollout::RevisionId;
 use crate::model::split::Split;
 use crate::model::time::{Epoch, Moment};
@@ -344,13 +344,13 @@ impl Observer for Monitor {
     fn on_selection(&mut self, left_out: Vec<LeftOut>, _known_until: Moment) {
         let mut similar_entries = BTreeMap::new();
         for LeftOut { subject, .. } in &left_out {
-            if let Unjudged::Missing(MissingEntry { name, similar }) = subject {
-                similar_entries.extend(similar.iter().map(|workload| (workload.as_str(), name)));
+            if let Unjudged::Missing(entry) = subject {
+                similar_entries.extend(entry.similar.iter().map(|workload| (workload.as_str(), entry)));
             }
         }
         for (id, target) in &mut self.targets {
             let entry = id.workload.as_deref().and_then(|workload| similar_entries.get(workload));
-            target.similar_entry = entry.map(|&name| name.clone());
+            target.doubt_of_settings = entry.and_then(|entry| entry.doubt());
         }
         self.losses.left_out = left_out;
     }

@@ -4,6 +4,7 @@ use super::*;
 use crate::config;
 use crate::model::failure::Kind;
 use crate::model::label::UNLABELLED;
+use crate::model::plan::MissingEntry;
 use crate::model::replica::{Replica, Role, StopReason};
 use crate::model::rollout::{Obstacle, WorkloadStatus};
 use crate::model::verdict::Verdict::{self, Fail, Inconclusive, Pass};
@@ -422,7 +423,10 @@ fn a_replaced_workload_does_not_get_the_old_pass_before_its_record_begins() {
 fn a_workload_does_not_pass_while_its_settings_may_be_under_a_misspelt_name() {
     let story = |until| Story { revisions: &[30.0], entry_is_missing_until: until, ..Story::default() };
     let reports = story(f64::MAX).assert_records(700.0, &[(Rollout, "2", Inconclusive)]);
-    assert!(crate::render::text(&reports[0]).contains("those for deploy/wbe name no workload"));
+    assert!(
+        crate::render::text(&reports[0])
+            .contains("deploy/wbe has settings under `workloads`, but was not found")
+    );
     story(33.0).assert_records(100.0, &[(Rollout, "2", Pass)]);
 
     let verdict_at_rest = |until| {

@@ -34,6 +34,15 @@ impl Snapshot {
         })
     }
 
+    /// As with the shipped Roles, which let an account list a controller's objects, and get none.
+    pub fn forbidding_to_get(self, plural: &'static str) -> Self {
+        self.answering(move |query| {
+            let call = ApiCall::new("get", plural, Some(&*query.namespace));
+            (query.kind.plural == plural && query.name.is_some())
+                .then(|| Err(Unread::Forbidden(ApiError::Forbidden { call, said: "no".to_owned() })))
+        })
+    }
+
     pub fn without_kind(self, plural: &str) -> Self {
         let plural = plural.to_owned();
         self.answering(move |query| {

@@ -21,9 +21,10 @@ pub struct Listing {
     pub left_out: Vec<LeftOut>,
     /// The Karmada members that any selected workload is placed in.
     pub members: BTreeSet<String>,
-    /// The indexes of the entries under `workloads` whose workload was found, selected or not, or is in a
-    /// namespace that the set does not list.
-    pub valid_entries: BTreeSet<usize>,
+    /// The indexes of the entries under `workloads` whose workload was found, selected or not.
+    pub found_entries: BTreeSet<usize>,
+    /// The indexes of the entries whose namespace is not listed. Their workloads may be for another run.
+    pub unlisted_entries: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,7 +53,7 @@ pub fn listing(
             None => true,
         };
         // Collect the results before checking any, so that all queries are issued together.
-        selected.extend(is_here.then(|| select(snapshot, selection, cluster, member, &object)));
+        selected.extend(is_here.then(|| select(snapshot, namespace, selection, cluster, member, &object)));
     }
     listing.workloads = selected.into_iter().collect::<Result<_, _>>()?;
     Ok(listing)
@@ -123,14 +124,14 @@ fn members(
         (Member { namespace, workload, annotations, is_typed, entry: None }, object)
     };
     let typed = selection.typed(&cluster.name, namespace).into_iter().map(|(namespace, workload)| {
-        let object = snapshot.get(workloads::kind(workload.kind), &namespace, &workload.name)?;
+        let object = workloads::object(snapshot, &namespace, &workload)?;
         Ok(member(&namespace, workload, object.unwrap_or_default(), true))
     });
     let mut members = Vec::from_iter(typed).into_iter().collect::<Result<Vec<_>, Unread>>()?;
     let typed: Vec<String> = members.iter().map(|(member, _)| member.to_string()).collect();
-    let mut listing = Listing::default();
+    let mut listing =
+        Listing { unlisted_entries: selection.unlisted_entries(namespace).collect(), ..Listing::default() };
     if let Some(set) = &selection.set {
-        listing.valid_entries.extend(selection.entries_outside(set.namespace(namespace)));
         let lists = WorkloadKind::ALL
             .map(|kind| (kind, snapshot.list(workloads::kind(kind), set.namespace(namespace))));
         for (kind, objects) in lists {
@@ -145,7 +146,7 @@ fn members(
                 let is_copy =
                     json::items(&metadata["ownerReferences"]).iter().any(|owner| owner["kind"] == "Canary");
                 let workload = Workload { kind, name: json::name(&object).to_owned() };
-                listing.valid_entries.extend(selection.entry_of(
+                listing.found_entries.extend(selection.entry_of(
                     json::namespace(&object),
                     &workload,
                     namespace,
@@ -173,26 +174,24 @@ fn members(
         listing.left_out.extend(skipped);
         is_kept
     });
-    if selection.set.is_none() {
-        // Nothing is listed, so look up just the entries that may be misspelt.
-        let is_doubtful = |index| members.iter().any(|(member, _)| selection.may_mean(index, member));
-        for (index, _) in selection.entries().filter(|&(index, _)| is_doubtful(index)) {
-            let (namespace, Workload { kind, name }) = selection.named_by(index, namespace);
-            let object = snapshot.once().get(workloads::kind(*kind), namespace, name).if_permitted()?;
-            listing.valid_entries.extend(object.map(|_| index));
-        }
+    let may_be_misspelt = |index| members.iter().any(|(member, _)| selection.may_mean(index, member));
+    for &index in listing.unlisted_entries.iter().filter(|&&index| may_be_misspelt(index)) {
+        let (namespace, workload) = selection.named_by(index, namespace);
+        let object = workloads::object(&snapshot.once(), namespace, workload).if_permitted()?;
+        listing.found_entries.extend(object.map(|_| index));
     }
     Ok((members, listing))
 }
 
 fn select(
     snapshot: &Snapshot,
+    usual_namespace: &str,
     selection: &Selection,
     cluster: &ClusterLookup,
-    member: Member,
+    mut member: Member,
     object: &Value,
 ) -> Result<Selected, Unread> {
-    let Member { namespace, workload, .. } = &member;
+    let (namespace, workload) = (&member.namespace, &member.workload);
     let Some(release) = workloads::release(snapshot, namespace, workload)? else {
         let must_exist = member.is_typed && !selection.deploys_anyway;
         let coverage = match must_exist.then(|| workload::missing(snapshot, namespace, workload)) {
@@ -203,7 +202,10 @@ fn select(
         let coverage = Ok(vec![coverage; cluster.queries.len()]);
         return Ok(Selected { member, is_up: false, coverage });
     };
-    let Release { status, pod_labels, services, controller, declaration, .. } = &release;
+    let Release { status, pod_labels, services, controller, declaration, parts, .. } = &release;
+    // Any part of a release may have its settings. A `skip` is about that part alone.
+    let mut shared = parts.iter().filter_map(|part| selection.entry_of(namespace, part, usual_namespace));
+    member.entry = member.entry.or(shared.find(|&index| !selection.skips(index)));
     let checks = HealthCheck::all(object);
     let key = || {
         format!(

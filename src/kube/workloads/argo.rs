@@ -30,7 +30,13 @@ pub fn release(snapshot: &Snapshot, namespace: &str, rollout: &Value) -> Result<
     let mut pod_labels = json::labels(&source["spec"]["template"]["metadata"]["labels"]);
     pod_labels.extend(selector.clone());
     let name = RouteName { kind: RouteKind::Rollout, name: json::name(rollout).to_owned() };
+    let parts = [
+        (WorkloadKind::Rollout, Some(json::name(rollout))),
+        (WorkloadKind::Deployment, referenced_deployment(rollout)),
+    ];
+    let parts = parts.into_iter().filter_map(|(kind, name)| Some(Workload { kind, name: name?.to_owned() }));
     let release = Release {
+        parts: parts.collect(),
         status: WorkloadStatus {
             uid: rollout["metadata"]["uid"].as_str().map(str::to_owned),
             images: fields::images(source),

@@ -68,7 +68,8 @@ pub fn release(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<R
     let outline = outline(canary);
     let Some(target) = target(canary) else { return Ok(outline) };
     let primary = Workload { name: format!("{}{PRIMARY}", target.name), ..target.clone() };
-    let [target, primary] = [target, primary].map(|workload| Part::read(snapshot, namespace, &workload));
+    let parts = [target, primary];
+    let [target, primary] = parts.each_ref().map(|workload| Part::read(snapshot, namespace, workload));
     let (target, mut primary) = (target?, primary?);
     let status = status(canary, &target, &primary);
     let has_promoted = matches!(phase(canary), "Initialized" | "Promoting" | "Finalising" | "Succeeded");
@@ -78,6 +79,7 @@ pub fn release(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<R
     let (target, primary) = (target.release, primary.release);
     Ok(Release {
         status,
+        parts: parts.into(),
         pod_selectors: [target.pod_selectors, primary.pod_selectors].concat(),
         pod_groups: [target.pod_groups, primary.pod_groups].concat(),
         is_karmada_template: target.is_karmada_template,

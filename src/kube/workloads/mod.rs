@@ -35,10 +35,18 @@ const CONTROLLERS: [Controller; 2] = [
     Controller { kind: builtin::ROLLOUTS, controls: argo::controls, release: argo::release },
 ];
 
+/// Reads the workload with the rights that [`release`] needs. `None` if there is no such workload.
+pub fn object(snapshot: &Snapshot, namespace: &str, workload: &Workload) -> Result<Option<Object>, Unread> {
+    match workload.kind {
+        WorkloadKind::Rollout => listed(snapshot, builtin::ROLLOUTS, namespace, &workload.name),
+        own => snapshot.get(kind(own), namespace, &workload.name),
+    }
+}
+
 /// The workload's release, through its controller if it has one. `None` if there is no such workload.
 pub fn release(snapshot: &Snapshot, namespace: &str, workload: &Workload) -> Result<Option<Release>, Unread> {
     if workload.kind == WorkloadKind::Rollout {
-        let rollout = listed(snapshot, builtin::ROLLOUTS, namespace, &workload.name)?;
+        let rollout = object(snapshot, namespace, workload)?;
         return rollout.map(|rollout| argo::release(snapshot, namespace, &rollout)).transpose();
     }
     let own = builtin::release(snapshot, namespace, workload);

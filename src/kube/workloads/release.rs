@@ -8,6 +8,7 @@ use crate::kube::cache::{Labels, has_labels};
 use crate::kube::objects::Pod;
 use crate::kube::pod_settings;
 use crate::kube::routes::{Declaration, json};
+use crate::model::plan::Workload;
 use crate::model::replica::Role;
 use crate::model::rollout::{Canary, WorkloadStatus};
 use crate::model::route::RouteName;
@@ -18,6 +19,8 @@ pub struct Release {
     pub canary: Option<Canary>,
     /// The Rollout or Canary that runs the release.
     pub controller: Option<RouteName>,
+    /// The workloads that the controller releases as one. Empty without a controller.
+    pub parts: Vec<Workload>,
     /// The weights, where the controller's status has them for certain. Otherwise they are on the route.
     pub declaration: Option<Declaration>,
     /// Together they select its pods, new and old.

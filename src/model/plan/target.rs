@@ -17,6 +17,7 @@ use indexmap::IndexMap;
 use crate::model::behaviour::{Requirement, Variation};
 use crate::model::label::{Name, Reader};
 use crate::model::split::Split;
+use crate::model::wording::some_of;
 
 use super::kubernetes::{Kubernetes, WatchedPods, WatchedRoute};
 use super::step::{Criteria, LatencyLimit, Step};
@@ -117,6 +118,20 @@ pub struct MissingEntry {
     pub name: String,
     /// The selected workloads that have a similar name and no entry of their own.
     pub similar: BTreeSet<String>,
+}
+
+impl MissingEntry {
+    /// Why the workloads with a similar name cannot pass. `None` if there is none.
+    pub fn doubt(&self) -> Option<String> {
+        let Self { name, similar } = self;
+        (!similar.is_empty()).then(|| {
+            format!(
+                "{name} has settings under `workloads`, but was not found; correct the name, or give {} an entry \
+                 of its own",
+                some_of(similar)
+            )
+        })
+    }
 }
 
 impl fmt::Display for Unjudged {

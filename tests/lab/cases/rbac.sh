@@ -38,6 +38,13 @@ role_is_exact workload -w ds/daemonset
 RIGHTS=(get:services {list,watch}:endpointslices get:pods/portforward)
 role_is_exact forward --forward ingress --host "$HOST"
 
+# The Role lets nobody get a Rollout, and its annotations must hold all the same.
+deployment annotated v1 1 '.apiVersion = "argoproj.io/v1alpha1" | .kind = "Rollout" | .spec.strategy = {canary: {}}
+  | .metadata.annotations["rollcheck/path"] = "/from-the-annotation"' | kubectl apply --filename -
+ROLE=rbac/workload.yaml reader argo
+context_as argo --token "$(kubectl create token argo)"
+rollcheck check -w rollout/annotated --context argo --dry-run | grep /from-the-annotation
+
 # Until Traefik has dropped the Ingress, a good reply does not show that it has the HTTPRoute.
 has_no_route() { [[ $(curl --silent --output /dev/null --write-out '%{http_code}' --header "Host: $HOST" "$(ingress_url)/info") == 404 ]]; }
 kubectl delete ingress --all

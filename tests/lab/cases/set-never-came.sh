@@ -9,10 +9,13 @@ exits 3 check --all -- sh -ec "kubectl apply --filename web.json
   kubectl create ingress web --class absent --rule '$HOST/*=web:80'"
 reported 'workload("web") | .verdict == "inconclusive" and (.reasons[0] | test("has no published address"))'
 
-kubectl delete ingress web
-echo 'workloads: {deploy/wbe: {path: /info}}' >misspelt.yaml
+kubectl delete ingress/web service/web
+echo 'workloads: {deploy/search: {path: /info}}' >absent.yaml
+exits 3 check --all --duration 2s --file absent.yaml
+said 'the settings for deploy/search under .workloads. were never used'
+sed s/search/wbe/ absent.yaml >misspelt.yaml
 exits 3 check --all --duration 2s --file misspelt.yaml
-said 'the settings for deploy/wbe under .workloads. were never used'
+said 'deploy/wbe has settings under .workloads., but was not found'
 sed s/wbe/web/ misspelt.yaml >correct.yaml
 exits 0 check --all --duration 2s --file correct.yaml
 

@@ -183,8 +183,9 @@ fn a_step_does_not_pass_on_a_listing_that_is_older_than_its_verdicts() {
 
 #[test]
 fn settings_for_a_workload_that_never_comes_keep_the_last_step_from_passing() {
-    let missing_until = |until: f64| {
-        let entry = MissingEntry { name: "deploy/wbe".to_owned(), ..MissingEntry::default() };
+    let missing_until = |until: f64, similar: Option<&str>| {
+        let similar = similar.map(str::to_owned).into_iter().collect();
+        let entry = MissingEntry { name: "deploy/wbe".to_owned(), similar };
         let missing = LeftOut { subject: Unjudged::Missing(entry), reason: String::new() };
         release_with(
             "run: 2 0",
@@ -195,11 +196,17 @@ fn settings_for_a_workload_that_never_comes_keep_the_last_step_from_passing() {
             },
         )
     };
-    let never = missing_until(f64::MAX);
+    let never = missing_until(f64::MAX, None);
     assert_exits(&never, 3);
     assert_eq!(never.steps[0].verdict, Pass);
     assert!(never.steps[1].reasons[0].contains("the settings for deploy/wbe"));
-    assert_exits(&missing_until(50.0), 0);
+    assert_exits(&missing_until(50.0, None), 0);
+
+    // No later step may promote a workload whose limits are probably under the wrong name.
+    let misspelt = missing_until(f64::MAX, Some("shop/deployment/web"));
+    assert_exits(&misspelt, 3);
+    assert!(misspelt.steps[0].reasons[0].contains("give shop/deployment/web an entry"));
+    assert_exits(&missing_until(50.0, Some("shop/deployment/web")), 0);
 }
 
 #[test]
