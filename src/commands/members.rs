@@ -148,3 +148,16 @@ impl Members {
         Ok(targets)
     }
 }
+
+/// A sentence for each member that only one of the two lists has.
+pub fn changes(running: &[Arc<TargetSpec>], wanted: &[Arc<TargetSpec>]) -> Vec<String> {
+    let [before, after] =
+        [running, wanted].map(|targets| BTreeSet::from_iter(targets.iter().map(|target| &target.id.cluster)));
+    let left = before
+        .difference(&after)
+        .map(|member| format!("{member} has left the placement, and is no longer probed"));
+    let joined = after
+        .difference(&before)
+        .map(|member| format!("{member} has joined the placement, and is now probed"));
+    left.chain(joined).collect()
+}

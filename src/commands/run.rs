@@ -128,7 +128,7 @@ impl<L: Fn(&Command) -> Process> Runner<'_, L> {
                 gate.borrow_mut().on_cluster_event(&id, event, clock.now());
             }
             self.session.collect().await;
-            self.session.follow_changes().await;
+            self.session.follow_changes().await.iter().for_each(|note| self.console.note(note));
             label_notes.print(&mut self.console);
             let action = gate.borrow_mut().advance(clock.now());
             let gate = gate.borrow();

@@ -13,6 +13,7 @@ use hyper::{Method, StatusCode};
 use super::error::CliError;
 use super::live::Live;
 use super::live_set::LiveSet;
+use super::members;
 use super::probes::{Change, Probes};
 use super::target_lines;
 use crate::decide::observer::Observer;
@@ -115,14 +116,18 @@ impl<O: Observer + 'static> Session<O> {
         Ok(session)
     }
 
-    /// Starts on the workloads and Karmada members that have come, and stops on those that have gone.
-    pub async fn follow_changes(&mut self) {
+    /// Starts on the workloads and Karmada members that have come, and stops on those that have gone. Returns a
+    /// sentence for each such member.
+    pub async fn follow_changes(&mut self) -> Vec<String> {
+        let mut notes = Vec::new();
         match self.live.take() {
             Some(Live::Members(mut members)) => {
-                if let Some(wanted) = members.wanted(&self.probes.running)
-                    && let Err(error) = self.sync(wanted).await
-                {
-                    members.on_failure(error.to_string());
+                if let Some(wanted) = members.wanted(&self.probes.running) {
+                    let changes = members::changes(&self.probes.running, &wanted);
+                    match self.sync(wanted).await {
+                        Ok(()) => notes = changes,
+                        Err(error) => members.on_failure(error.to_string()),
+                    }
                 }
                 self.live = Some(Live::Members(members));
             }
@@ -136,6 +141,7 @@ impl<O: Observer + 'static> Session<O> {
             }
             None => {}
         }
+        notes
     }
 
     async fn sync_with(&mut self, set: &mut LiveSet) -> Result<(), CliError> {

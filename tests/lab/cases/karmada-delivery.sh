@@ -32,6 +32,8 @@ move() {
   place '{}' member1 member3
   deliver 3 member3
   MEMBER=member3 expose 1
+  await 'word of the member that left' said 'member2 has left the placement'
+  await 'word of the member that joined' said 'member3 has joined the placement'
 }
 
 start_cluster_proxy
