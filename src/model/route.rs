@@ -69,6 +69,14 @@ pub struct AttachedRoute {
     pub entrance: Option<EntranceId>,
 }
 
+/// What a router connects to, to reach a Service's pods.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Upstream {
+    Pods,
+    ClusterIp,
+    NodePort,
+}
+
 /// One listener of one proxy or load balancer.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct EntranceId {

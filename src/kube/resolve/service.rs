@@ -12,6 +12,7 @@ use crate::kube::cache::{Labels, Object, Optional, SERVICES, Snapshot, Unread, h
 use crate::kube::objects::EndpointSlice;
 use crate::kube::routes::{self, json};
 use crate::model::plan::Workload;
+use crate::model::route::Upstream;
 use crate::model::wording::some_of;
 
 #[derive(Clone)]
@@ -132,11 +133,16 @@ impl Service {
     }
 
     /// Whether a request reaches only the pods on the node that it arrives at. A traffic policy is kube-proxy's,
-    /// so it binds no controller that dials pods itself.
-    pub fn is_node_local(&self, controller_dials_pods: bool) -> bool {
-        let policies = ["internalTrafficPolicy", "externalTrafficPolicy"];
-        policies.iter().any(|policy| self.object["spec"][policy] == "Local")
-            && (!controller_dials_pods || routes::asks_to_be_dialled(&self.object))
+    /// so it binds no router that dials pods itself. `upstream` is `None` if the router is not known.
+    pub fn is_node_local(&self, upstream: Option<Upstream>) -> bool {
+        let [internal, external] = ["internalTrafficPolicy", "externalTrafficPolicy"]
+            .map(|policy| self.object["spec"][policy] == "Local");
+        match upstream {
+            Some(Upstream::Pods) => internal && routes::asks_to_be_dialled(&self.object),
+            Some(Upstream::ClusterIp) => internal,
+            Some(Upstream::NodePort) => external,
+            None => internal || external,
+        }
     }
 
     /// Whether the slice's pods take the traffic for that port, or for any if it is not known. Pods that lack a

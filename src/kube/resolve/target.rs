@@ -37,7 +37,7 @@ pub fn target(
             controller: None,
         },
     };
-    let Choice { port, host, path, mut entry, route, dials_pods, .. } = choice;
+    let Choice { port, host, path, mut entry, route, upstream, .. } = choice;
     let forward = objects.forward.as_ref().map(|own| forward::find(snapshot, namespace, own, &mut entry));
     let forward = forward.transpose()?;
     if let Some(own) =
@@ -58,7 +58,7 @@ pub fn target(
         service,
         workload: objects.workload.clone(),
         route: weights.map(|followed| WatchedRoute { followed, named: objects.route.clone(), controller }),
-        front: route.map(|route| Front { route, services, port, dials_pods }),
+        front: route.zip(upstream).map(|(route, upstream)| Front { route, services, port, upstream }),
     });
     let (name, kubernetes) = (lookup.name.clone(), lookup.kubernetes.clone());
     Ok(Cluster { name, url, context: None, kubernetes, pods, forward })

@@ -271,7 +271,7 @@ impl Tracker {
         let has_none = backends.destinations.iter().any(|own| own.service.is_none());
         let entered =
             if has_none { Service::get(&snapshot.watched(), namespace, &watched.service)? } else { None };
-        let dials_pods = watched.front.as_ref().is_some_and(|front| front.dials_pods);
+        let upstream = watched.front.as_ref().map(|front| front.upstream);
         let pod_reader = PodReader {
             version,
             needs_versions: reader.reads_labels() && *version != PodVersion::Replies,
@@ -279,11 +279,7 @@ impl Tracker {
             run_began: self.run_began,
             has_no_service: !self.target.is_probed(),
             is_workload_followed: watched.workload.is_some(),
-            is_node_local: backends
-                .services
-                .values()
-                .chain(&entered)
-                .any(|own| own.is_node_local(dials_pods)),
+            is_node_local: backends.services.values().chain(&entered).any(|own| own.is_node_local(upstream)),
         };
         let pods = backends.pods(|pod| release.is_some_and(|release| release.role(pod).is_some()));
         let mut replicas =

@@ -8,7 +8,7 @@ use crate::config::ClusterQuery;
 use crate::kube::cache::Unread;
 use crate::kube::error::ApiError;
 use crate::model::grpc;
-use crate::model::route::{AttachedRoute, RouteName};
+use crate::model::route::{AttachedRoute, RouteName, Upstream};
 
 /// What the request must reach.
 #[derive(Clone, Debug)]
@@ -111,8 +111,8 @@ pub struct Choice {
     pub route: Option<AttachedRoute>,
     /// Whether that route splits the request among backends whose weights can be followed.
     pub is_weighted: bool,
-    /// Whether the router dials pods, so that the Service's traffic policy has no effect.
-    pub dials_pods: bool,
+    /// What the router of `route` dials.
+    pub upstream: Option<Upstream>,
 }
 
 impl Choice {
@@ -126,7 +126,7 @@ impl Choice {
             entry: typed.entry(&Entry::on_usual_port(false, Vec::new())),
             route: None,
             is_weighted: false,
-            dials_pods: false,
+            upstream: None,
         }
     }
 }

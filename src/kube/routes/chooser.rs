@@ -160,7 +160,7 @@ impl<'a> Chooser<'a> {
             entry: entry.clone(),
             route: is_routed.then(|| self.attached(way)),
             is_weighted,
-            dials_pods: is_routed && way.entrance.dials_pods,
+            upstream: is_routed.then_some(way.entrance.upstream),
         };
         Ok(Found {
             choice,

@@ -6,7 +6,7 @@ use super::json::{self, Labels, items};
 use super::request::Condition;
 use crate::kube::cache::{Object, Optional, SERVICES, Snapshot, Unread};
 use crate::kube::error::ApiError;
-use crate::model::route::EntranceId;
+use crate::model::route::{EntranceId, Upstream};
 
 /// What a client dials.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -45,8 +45,7 @@ pub struct Entrance {
     pub access: Access,
     /// The Service in front of it, where only that has the public address or port.
     pub balancer: Option<Balancer>,
-    /// Whether the router dials the backend's pods, rather than its Service or a node port.
-    pub dials_pods: bool,
+    pub upstream: Upstream,
     /// Why its address is not known, if the account may not read it.
     pub forbidden: Option<ApiError>,
 }
@@ -87,7 +86,7 @@ impl Entrance {
             conditions: Vec::new(),
             access: Access::Open,
             balancer: None,
-            dials_pods: true,
+            upstream: Upstream::Pods,
             forbidden: None,
         }
     }

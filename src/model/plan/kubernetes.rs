@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::model::route::{AttachedRoute, RouteName};
+use crate::model::route::{AttachedRoute, RouteName, Upstream};
 
 /// How a cluster's API server is reached, and how its pods are read.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -40,8 +40,7 @@ pub struct Front {
     pub services: Vec<String>,
     /// The port of the Service that it leads to, by name or number.
     pub port: Option<String>,
-    /// Whether its controller dials pods, and not the Service's own address.
-    pub dials_pods: bool,
+    pub upstream: Upstream,
 }
 
 /// A route whose weights are expected.

@@ -9,6 +9,7 @@ use crate::kube::routes::entrance::{Access, Entrance};
 use crate::kube::routes::json::{self, entries, items, text};
 use crate::kube::routes::request::{Condition, Text};
 use crate::kube::routes::rule::{Action, Backend, Rank, Rule, Scope};
+use crate::model::route::Upstream;
 
 const PREFIX: &str = "alb.ingress.kubernetes.io/";
 
@@ -50,7 +51,7 @@ impl Controller for Alb {
         let front = setting("group.name").map_or_else(|| own_front(ingress), str::to_owned);
         let at = |(tls, port): (bool, u16)| Entrance {
             access: if !tls && setting("ssl-redirect").is_some() { Access::Redirects } else { Access::Open },
-            dials_pods: setting("target-type") == Some("ip"),
+            upstream: if setting("target-type") == Some("ip") { Upstream::Pods } else { Upstream::NodePort },
             ..listener(&front, ingress, tls, port)
         };
         ports.into_iter().map(at).collect()

@@ -7,6 +7,7 @@ use crate::kube::routes::entrance::Entrance;
 use crate::kube::routes::json::{self, items};
 use crate::kube::routes::request::Text;
 use crate::kube::routes::rule::Rule;
+use crate::model::route::Upstream;
 
 /// The controller writes here the health of each backend, by its name.
 const BACKENDS: &str = "ingress.kubernetes.io/backends";
@@ -52,9 +53,10 @@ impl Controller for Gke {
         // Backends that are groups of pods have names like this. The others are node ports.
         let dials_pods =
             json::annotation(ingress, BACKENDS).is_some_and(|backends| backends.contains("\"k8s1-"));
+        let upstream = if dials_pods { Upstream::Pods } else { Upstream::NodePort };
         let ports = [has_http.then_some((false, 80)), has_https.then_some((true, 443))].into_iter().flatten();
         ports
-            .map(|(tls, port)| Entrance { dials_pods, ..listener(&own_front(ingress), ingress, tls, port) })
+            .map(|(tls, port)| Entrance { upstream, ..listener(&own_front(ingress), ingress, tls, port) })
             .collect()
     }
 }

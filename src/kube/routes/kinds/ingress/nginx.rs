@@ -9,6 +9,7 @@ use crate::kube::routes::entrance::{Access, Entrance};
 use crate::kube::routes::json;
 use crate::kube::routes::request::{Condition, Text};
 use crate::kube::routes::rule::{Action, Rank, Rule};
+use crate::model::route::Upstream;
 
 const PREFIX: &str = "nginx.ingress.kubernetes.io/";
 
@@ -60,10 +61,11 @@ impl Controller for Nginx {
         let redirects = is_on("force-ssl-redirect") || has_certificate && is_on("ssl-redirect");
         let http = if redirects { Access::Redirects } else { Access::Open };
         let https = open_if(has_certificate || redirects || is_on("ssl-passthrough"));
-        let dials_pods = !is_on("service-upstream") && !is_on("ssl-passthrough");
+        let dials_the_service = is_on("service-upstream") || is_on("ssl-passthrough");
+        let upstream = if dials_the_service { Upstream::ClusterIp } else { Upstream::Pods };
         listeners(ingress, http, https)
             .into_iter()
-            .map(|entrance| Entrance { dials_pods, ..entrance })
+            .map(|entrance| Entrance { upstream, ..entrance })
             .collect()
     }
 }

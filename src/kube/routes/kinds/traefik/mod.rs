@@ -11,7 +11,7 @@ use crate::kube::routes::request::Condition;
 use crate::kube::routes::router::{Router, Routes};
 use crate::kube::routes::rule::{Action, Backend, Rank, Route, Rule};
 use crate::model::limits;
-use crate::model::route::RouteKind;
+use crate::model::route::{RouteKind, Upstream};
 
 const API: &str = "traefik.io/v1alpha1";
 const KINDS: [(RouteKind, Kind); 2] = [
@@ -59,10 +59,14 @@ impl Router for Traefik {
             return Ok(vec![Entrance::unknown(front, Access::Inside("no IngressRoute leads to it"))]);
         }
         let spec = rule.route.spec();
-        let mut services = (items(&spec["routes"]).iter().flat_map(|route| items(&route["services"])))
+        let services = (items(&spec["routes"]).iter().flat_map(|route| items(&route["services"])))
             .chain(rule.parts.iter().flat_map(|part| items(&part.spec()["weighted"]["services"])));
-        let dials_pods =
-            !services.any(|service| service["nativeLB"] == true || service["nodePortLB"] == true);
+        let has = |key: &str| services.clone().any(|service| service[key] == true);
+        let upstream = match (has("nativeLB"), has("nodePortLB")) {
+            (true, _) => Upstream::ClusterIp,
+            (_, true) => Upstream::NodePort,
+            _ => Upstream::Pods,
+        };
         let at = |entry_point: &Value| {
             let name = entry_point.as_str().map(str::to_owned);
             // The chart turns TLS on for all routes of `websecure`.
@@ -75,7 +79,7 @@ impl Router for Traefik {
                     port_name: name.clone(),
                     likely_port: None,
                 }),
-                dials_pods,
+                upstream,
                 ..Entrance::new(
                     if tls { "tls" } else { "plain" },
                     name,
