@@ -202,7 +202,7 @@ impl LiveSet {
         let (mut earlier, mut compiled) = (std::mem::take(&mut self.slots), Ok(true));
         for Listed { lookup, listing, had_a_route_with_no_address, .. } in self.clusters.values() {
             let are_addresses_published = !had_a_route_with_no_address || has_a_published_address(listing);
-            for Selected { member, is_up, coverage } in &listing.workloads {
+            for Selected { member, is_up, coverage, .. } in &listing.workloads {
                 for (request, query) in lookup.queries.iter().enumerate() {
                     let (cluster, workload) = (lookup.name.as_str().into(), Some(member.to_string().into()));
                     let id =
@@ -227,9 +227,10 @@ impl LiveSet {
         let listings = self.clusters.values().map(|own| &own.listing);
         self.missing.retain(|index, _| listings.clone().all(|own| !own.found_entries.contains(index)));
         for (&index, entry) in &mut self.missing {
-            let members = listings.clone().flat_map(|own| &own.workloads).map(|own| &own.member);
-            let similar = members.filter(|member| self.compiler.selection.may_mean(index, member));
-            entry.similar = similar.map(ToString::to_string).collect();
+            let selected = listings.clone().flat_map(|own| &own.workloads);
+            let similar =
+                selected.filter(|own| self.compiler.selection.may_mean(index, &own.member, &own.parts));
+            entry.similar = similar.map(|own| own.member.to_string()).collect();
         }
     }
 

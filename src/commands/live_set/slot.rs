@@ -21,7 +21,7 @@ const TIME_TO_BE_ROUTED: Duration = Duration::from_secs(90);
 #[derive(Clone, PartialEq)]
 pub struct Offer {
     pub member: Member,
-    /// The error is what is wrong with its annotations.
+    /// The error is what is wrong with its own settings.
     pub coverage: Result<Coverage, String>,
 }
 

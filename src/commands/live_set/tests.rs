@@ -73,7 +73,8 @@ fn started(flags: &str, file: &str, objects: &[Vec<Value>]) -> Result<Run, CliEr
     let selection = Arc::new(Selection::read(&settings(flags), &scenario)?.unwrap());
     let cluster =
         selection.lookup.named.first().cloned().unwrap_or_else(|| selection.lookup.of_context("prod"));
-    let snapshot = Snapshot::of(objects.concat()).forbidding_to_get("rollouts");
+    // The shipped Roles let an account list Rollouts, and get none.
+    let snapshot = Snapshot::of(objects.concat()).forbidding("get rollouts");
     selection.set.iter().for_each(|set| snapshot.share(set.namespace("shop")));
     let listed = listing(&snapshot, "shop", &selection, &cluster).unwrap();
     let (plan, set) = LiveSet::new(&selection, Steps::One(None), vec![(cluster, listed)], 0)?;
@@ -322,7 +323,7 @@ fn an_entry_in_a_namespace_that_is_not_listed_is_missing_only_beside_a_similar_w
 }
 
 #[test]
-fn the_settings_of_any_part_of_a_release_hold_for_all_of_it() {
+fn settings_for_another_part_of_a_release_are_neither_dropped_nor_passed_on() {
     let mut flagger = [routed("web", |_| {}), app("web-primary")[..1].to_vec()].concat();
     flagger[5]["metadata"]["ownerReferences"] = json!([{"kind": "Canary", "name": "web"}]);
     flagger.push(json!({
@@ -338,13 +339,19 @@ fn the_settings_of_any_part_of_a_release_hold_for_all_of_it() {
         ("-w deploy/web", "rollout/release", &argo),
         ("--all", "deploy/web-primary", &flagger),
     ] {
-        let file = format!("workloads: {{{entry}: {{max_error_rate: 2%}}}}");
+        let file = format!("workloads: {{{entry}: {{header: 'X-Key: secret'}}}}");
         let run = started(flags, &file, std::slice::from_ref(objects)).unwrap();
-        let limits = Vec::from_iter(run.plan.targets.iter().map(|target| target.terms.max_error_rate));
-        assert_eq!(limits, [Some(0.02)], "{flags} with {entry}");
+        assert!(run.fault().is_some_and(|fault| fault.contains("move its settings")), "{flags} with {entry}");
+        assert!(run.plan.targets.iter().all(|target| !target.is_probed()));
     }
-    let template_skipped = started("--all", "workloads: {deploy/web: {skip: true}}", &[argo]).unwrap();
-    assert_eq!(template_skipped.targets(), ["release web.test/"]);
+    let start = |entries: &str| {
+        started("--all", &format!("workloads: {{{entries}}}"), std::slice::from_ref(&argo)).unwrap()
+    };
+    assert!(start("rollout/release: {path: /a}, deploy/web: {max_error_rate: 2%}").fault().is_some());
+    for harmless in ["deploy/web: {}", "deploy/web: {skip: true, path: /a}"] {
+        assert_eq!(start(harmless).targets(), ["release web.test/"]);
+    }
+    assert_eq!(some_of(&start("deploy/wbe: {}").set.missing[0].similar), "shop/rollout/release");
 }
 
 #[test]

@@ -139,17 +139,20 @@ impl Selection {
 
     /// The entries under `workloads` that are not skipped: each one's index, and its name as it was typed.
     pub fn entries(&self) -> impl Iterator<Item = (usize, String)> {
-        let kept = self.scenario.workloads.iter().enumerate().filter(|&(index, _)| !self.skips(index));
+        let kept = self.scenario.workloads.iter().enumerate().filter(|(_, entry)| entry.skip != Some(true));
         kept.map(|(index, entry)| (index, entry.key.text().unwrap_or_default()))
     }
 
-    pub fn skips(&self, index: usize) -> bool {
-        self.scenario.workloads[index].skip == Some(true)
+    /// The workload of the entry with that index, unless the entry is skipped or sets nothing.
+    pub fn with_settings(&self, index: usize) -> Option<&Workload> {
+        let Entry { workload, skip, layer, .. } = &self.scenario.workloads[index];
+        (*skip != Some(true) && !layer.settings.is_empty()).then_some(workload)
     }
 
-    /// Whether the entry with that index may have been meant for `member`, which has none.
-    pub fn may_mean(&self, index: usize, member: &Member) -> bool {
-        member.entry.is_none() && self.scenario.workloads[index].is_similar_to(member)
+    /// Whether the entry with that index may have been meant for `member`, which has none, or for one of its `parts`.
+    pub fn may_mean(&self, index: usize, member: &Member, parts: &[Workload]) -> bool {
+        let is_similar = |workload| self.scenario.workloads[index].is_similar_to(&member.namespace, workload);
+        member.entry.is_none() && parts.iter().chain([&member.workload]).any(is_similar)
     }
 
     /// The namespace and the workload that the entry with that index names.

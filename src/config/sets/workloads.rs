@@ -50,12 +50,12 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Whether the entry would name `member` but for its kind, a typing error, or a prefix such as Helm adds.
-    pub fn is_similar_to(&self, member: &Member) -> bool {
-        let (typed, real) = (self.workload.name.as_str(), member.workload.name.as_str());
+    /// Whether the entry would name that workload but for its kind, a typing error, or a prefix such as Helm adds.
+    pub fn is_similar_to(&self, namespace: &str, workload: &Workload) -> bool {
+        let (typed, real) = (self.workload.name.as_str(), workload.name.as_str());
         let adds_a_prefix =
             |long: &str, short: &str| long.strip_suffix(short).is_some_and(|prefix| prefix.ends_with('-'));
-        self.namespace.as_ref().is_none_or(|namespace| is_nearly(namespace, &member.namespace))
+        self.namespace.as_ref().is_none_or(|own| is_nearly(own, namespace))
             && (adds_a_prefix(real, typed) || adds_a_prefix(typed, real) || is_nearly(typed, real))
     }
 }

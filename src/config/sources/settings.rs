@@ -42,6 +42,10 @@ impl Settings {
         Self(merged)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn node(&self, option: &OptionSpec) -> Option<&Node> {
         Some(&self.0.get(option.flag)?.node)
     }

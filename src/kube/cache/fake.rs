@@ -22,24 +22,20 @@ impl Snapshot {
     }
 
     /// `gateways`, or `infra/gateways` in one namespace, or `*/services` for lists of all namespaces.
+    /// `get gateways` forbids that verb alone.
     pub fn forbidding(self, what: &str) -> Self {
+        let (only, what) =
+            what.split_once(' ').map_or((None, what), |(verb, what)| (Some(verb.to_owned()), what));
         let (namespace, plural) =
             what.split_once('/').map_or((None, what), |(own, plural)| (Some(own), plural));
         let (namespace, plural) = (namespace.map(|own| own.replace('*', "")), plural.to_owned());
         self.answering(move |query| {
             let verb = if query.name.is_some() { "get" } else { "list" };
             let call = ApiCall::new(verb, &plural, Some(&*query.namespace).filter(|own| !own.is_empty()));
-            (query.kind.plural == plural && namespace.as_ref().is_none_or(|own| *own == query.namespace))
-                .then(|| Err(Unread::Forbidden(ApiError::Forbidden { call, said: "no".to_owned() })))
-        })
-    }
-
-    /// As with the shipped Roles, which let an account list a controller's objects, and get none.
-    pub fn forbidding_to_get(self, plural: &'static str) -> Self {
-        self.answering(move |query| {
-            let call = ApiCall::new("get", plural, Some(&*query.namespace));
-            (query.kind.plural == plural && query.name.is_some())
-                .then(|| Err(Unread::Forbidden(ApiError::Forbidden { call, said: "no".to_owned() })))
+            (query.kind.plural == plural
+                && only.as_ref().is_none_or(|own| own == verb)
+                && namespace.as_ref().is_none_or(|own| *own == query.namespace))
+            .then(|| Err(Unread::Forbidden(ApiError::Forbidden { call, said: "no".to_owned() })))
         })
     }
 

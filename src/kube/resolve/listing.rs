@@ -30,9 +30,11 @@ pub struct Listing {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selected {
     pub member: Member,
+    /// The workloads that its controller releases as one. Empty without a controller.
+    pub parts: Vec<Workload>,
     /// Whether it has pods and its rollout is complete, so that a reply through its route is its own.
     pub is_up: bool,
-    /// The coverage of each request, or what is wrong with the workload's annotations.
+    /// The coverage of each request, or what is wrong with the workload's own settings.
     pub coverage: Result<Vec<Coverage>, String>,
 }
 
@@ -44,8 +46,9 @@ pub fn listing(
     cluster: &ClusterLookup,
 ) -> Result<Listing, Unread> {
     let control_plane = snapshot.control_plane();
-    let (members, mut listing) =
-        members(control_plane.as_ref().unwrap_or(snapshot), namespace, selection, cluster)?;
+    let source = control_plane.as_ref().unwrap_or(snapshot);
+    let (members, mut listing) = members(source, namespace, selection, cluster)?;
+    let used_entries: BTreeSet<usize> = members.iter().filter_map(|(member, _)| member.entry).collect();
     let mut selected = Vec::new();
     for (member, object) in members {
         let is_here = match &control_plane {
@@ -53,9 +56,30 @@ pub fn listing(
             None => true,
         };
         // Collect the results before checking any, so that all queries are issued together.
-        selected.extend(is_here.then(|| select(snapshot, namespace, selection, cluster, member, &object)));
+        selected.extend(is_here.then(|| select(snapshot, selection, cluster, member, &object)));
     }
     listing.workloads = selected.into_iter().collect::<Result<_, _>>()?;
+    for own in &mut listing.workloads {
+        // Settings never pass to another part, because several Rollouts may share a template, and not its token.
+        let entries =
+            own.parts.iter().filter_map(|part| selection.entry_of(&own.member.namespace, part, namespace));
+        if let Some(other) = entries
+            .filter(|index| !used_entries.contains(index))
+            .find_map(|index| selection.with_settings(index))
+        {
+            let Member { workload, .. } = &own.member;
+            own.coverage = Err(format!(
+                "{other} is judged as a part of {workload}; under `workloads`, move its settings there"
+            ));
+        }
+    }
+    let may_be_misspelt =
+        |index| listing.workloads.iter().any(|own| selection.may_mean(index, &own.member, &own.parts));
+    for &index in listing.unlisted_entries.iter().filter(|&&index| may_be_misspelt(index)) {
+        let (namespace, workload) = selection.named_by(index, namespace);
+        let object = workloads::object(&source.once(), namespace, workload).if_permitted()?;
+        listing.found_entries.extend(object.map(|_| index));
+    }
     Ok(listing)
 }
 
@@ -174,24 +198,17 @@ fn members(
         listing.left_out.extend(skipped);
         is_kept
     });
-    let may_be_misspelt = |index| members.iter().any(|(member, _)| selection.may_mean(index, member));
-    for &index in listing.unlisted_entries.iter().filter(|&&index| may_be_misspelt(index)) {
-        let (namespace, workload) = selection.named_by(index, namespace);
-        let object = workloads::object(&snapshot.once(), namespace, workload).if_permitted()?;
-        listing.found_entries.extend(object.map(|_| index));
-    }
     Ok((members, listing))
 }
 
 fn select(
     snapshot: &Snapshot,
-    usual_namespace: &str,
     selection: &Selection,
     cluster: &ClusterLookup,
-    mut member: Member,
+    member: Member,
     object: &Value,
 ) -> Result<Selected, Unread> {
-    let (namespace, workload) = (&member.namespace, &member.workload);
+    let Member { namespace, workload, .. } = &member;
     let Some(release) = workloads::release(snapshot, namespace, workload)? else {
         let must_exist = member.is_typed && !selection.deploys_anyway;
         let coverage = match must_exist.then(|| workload::missing(snapshot, namespace, workload)) {
@@ -200,12 +217,9 @@ fn select(
             _ => Coverage::followed(Gap::NoWorkload, "it is not in this cluster yet"),
         };
         let coverage = Ok(vec![coverage; cluster.queries.len()]);
-        return Ok(Selected { member, is_up: false, coverage });
+        return Ok(Selected { member, parts: Vec::new(), is_up: false, coverage });
     };
     let Release { status, pod_labels, services, controller, declaration, parts, .. } = &release;
-    // Any part of a release may have its settings. A `skip` is about that part alone.
-    let mut shared = parts.iter().filter_map(|part| selection.entry_of(namespace, part, usual_namespace));
-    member.entry = member.entry.or(shared.find(|&index| !selection.skips(index)));
     let checks = HealthCheck::all(object);
     let key = || {
         format!(
@@ -229,5 +243,5 @@ fn select(
     })?;
     let is_canary = controller.as_ref().is_some_and(|controller| controller.kind == RouteKind::Canary);
     let is_up = status.obstacle.is_none() && (is_canary || !status.wants_no_pods);
-    Ok(Selected { member, is_up, coverage: Rc::unwrap_or_clone(coverage) })
+    Ok(Selected { member, parts: parts.clone(), is_up, coverage: Rc::unwrap_or_clone(coverage) })
 }
