@@ -169,14 +169,17 @@ fn is_reading_current(Evidence { period, .. }: &Evidence<'_>, rollout: &Rollout)
 
 /// Each pod gets `--settle` only once. Neither brief readiness nor a new controller step restarts it.
 fn is_stalled(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {
-    let unsteady_since = evidence.workload_state.health.unsteady_since(own_pods(evidence));
+    let state = evidence.workload_state;
+    let unsteady_since = state.health.unsteady_since(own_pods(evidence)).filter(|_| state.is_known());
     unsteady_since.is_some_and(|since| evidence.period.has_stalled(since, rollout.read_at))
         || (has_stood_still(evidence, rollout) && !rollout.obstacle().is_some_and(Obstacle::is_pause))
 }
 
-fn has_stood_still(Evidence { period, .. }: &Evidence<'_>, rollout: &Rollout) -> bool {
+fn has_stood_still(Evidence { period, workload_state, .. }: &Evidence<'_>, rollout: &Rollout) -> bool {
     let since = rollout.incomplete_since.map(|since| since.max(rollout.progressed_at));
-    since.is_some_and(|since| period.has_stalled(since, rollout.read_at))
+    // After an outage of the API, the workload is read before its pods, which may have settled meanwhile.
+    let is_current = workload_state.is_known() || rollout.obstacle().is_some();
+    is_current && since.is_some_and(|since| period.has_stalled(since, rollout.read_at))
 }
 
 fn may_be_released_unseen(evidence: &Evidence<'_>, rollout: &Rollout) -> bool {

@@ -160,6 +160,20 @@ fn a_rollout_that_never_ends_fails_when_the_time_to_settle_is_up() {
 }
 
 #[test]
+fn a_rollout_that_ends_during_an_outage_of_the_api_has_not_stalled() {
+    let plan = workload_plan("run: 1 0, settle: 1m");
+    let api = |now: Moment| match now.as_secs() {
+        5.0..90.0 => vec![ClusterEvent::Lost("refused".into()), ClusterEvent::WorkloadLost("refused".into())],
+        // The workload is read before its pods are listed again.
+        time @ 90.0..92.0 => events(rolling(time), now).split_off(2),
+        time => events(rolling(time), now),
+    };
+    let mut world = World::new(&plan, vec![Box::new(anonymous)], 1);
+    world.api = Some(&api);
+    assert_exits(&world.play(&plan), 0);
+}
+
+#[test]
 fn a_command_that_changes_nothing_passes_with_a_warning_unless_a_rollout_is_required() {
     let report = follow("run: 1 0", |_| BEFORE, anonymous);
     assert_exits(&report, 0);
