@@ -58,7 +58,7 @@ pub fn target(
         service,
         workload: objects.workload.clone(),
         route: weights.map(|followed| WatchedRoute { followed, named: objects.route.clone(), controller }),
-        front: route.zip(upstream).map(|(route, upstream)| Front { route, services, port, upstream }),
+        front: route.map(|route| Front { route, services, port, upstream }),
     });
     let (name, kubernetes) = (lookup.name.clone(), lookup.kubernetes.clone());
     Ok(Cluster { name, url, context: None, kubernetes, pods, forward })

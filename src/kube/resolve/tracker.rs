@@ -14,7 +14,7 @@ use crate::kube::error::ApiError;
 use crate::kube::replicas::PodReader;
 use crate::kube::routes::{self, Declaration, Destination, Goal, Request};
 use crate::kube::workloads::karmada::Delivery;
-use crate::kube::workloads::{self, Release};
+use crate::kube::workloads::{self, Release, RevisionAtRest};
 use crate::model::name::Name;
 use crate::model::plan::{PodVersion, TargetSpec, WatchedPods, Workload};
 use crate::model::replica::{Replica, Role};
@@ -30,6 +30,7 @@ pub struct Tracker {
     version: PodVersion,
     run_began: Timestamp,
     delivery: Delivery,
+    revision_at_rest: RevisionAtRest,
     /// The rule's backends, and when they were first seen to be these.
     declared: Option<(Vec<Destination>, Moment)>,
     unready_from_the_start: Option<BTreeSet<Name>>,
@@ -65,6 +66,7 @@ impl Tracker {
             watched,
             target,
             delivery: Delivery::default(),
+            revision_at_rest: RevisionAtRest::default(),
             declared: None,
             unready_from_the_start: None,
             listed: None,
@@ -88,8 +90,9 @@ impl Tracker {
         }
         self.settled_at = None;
         let workload = self.watched.workload.clone();
-        let release =
+        let mut release =
             workload.as_ref().map_or(Ok(None), |own| workloads::release(snapshot, &self.namespace, own));
+        release.iter_mut().flatten().for_each(|release| self.revision_at_rest.correct(release));
         if let Some(workload) = &workload {
             match self.workload_status(snapshot, workload, &release) {
                 Ok(status) => self.tell_workload(Ok((status, snapshot.read_at()))),
@@ -271,7 +274,7 @@ impl Tracker {
         let has_none = backends.destinations.iter().any(|own| own.service.is_none());
         let entered =
             if has_none { Service::get(&snapshot.watched(), namespace, &watched.service)? } else { None };
-        let upstream = watched.front.as_ref().map(|front| front.upstream);
+        let upstream = watched.front.as_ref().and_then(|front| front.upstream);
         let pod_reader = PodReader {
             version,
             needs_versions: reader.reads_labels() && *version != PodVersion::Replies,

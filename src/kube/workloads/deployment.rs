@@ -19,11 +19,11 @@ pub fn release(deployment: &Value) -> Release {
         wants_no_pods: counts.wanted == 0,
         ..WorkloadStatus::default()
     };
-    Release::new(
-        deployment,
-        status,
-        PodGroup::new(pods(json::name(deployment)), HASH_LABEL, latest_hash(deployment)),
-    )
+    // An undo with no overlap of old and new pods leaves the condition as it was, with the hash of the revision before.
+    let new_after =
+        fields::updated_at(deployment, "Progressing").filter(|_| counts.existing == counts.updated);
+    let pods = PodGroup::new(pods(json::name(deployment)), HASH_LABEL, latest_hash(deployment));
+    Release::new(deployment, status, PodGroup { new_after, ..pods })
 }
 
 pub(super) fn pods(name: &str) -> Members {

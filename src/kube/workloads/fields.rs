@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::kube::routes::json;
@@ -28,6 +28,11 @@ pub fn images(object: &Value) -> Vec<String> {
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = json::items(&object["status"]["conditions"]).iter();
     conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// When that condition was last written.
+pub fn updated_at(object: &Value, kind: &str) -> Option<Timestamp> {
+    condition(object, kind)["lastUpdateTime"].as_str()?.parse().ok()
 }
 
 /// Whether the status is about the latest spec.

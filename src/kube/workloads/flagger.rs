@@ -6,7 +6,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde_json::Value;
 
 use super::fields::{self, count};
@@ -57,7 +57,7 @@ fn outline(canary: &Value) -> Release {
         controller: Some(name),
         services: ["", PRIMARY, CANARY].map(|suffix| format!("{apex}{suffix}")).into(),
         pod_groups: vec![
-            PodGroup { members: pods(target_name), new: Some(Labels::new()) },
+            PodGroup { new: Some(Labels::new()), ..PodGroup::old(pods(target_name)) },
             PodGroup::old(pods(&format!("{target_name}{PRIMARY}"))),
         ],
         ..Release::default()
@@ -71,14 +71,18 @@ pub fn release(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<R
     let parts = [target, primary];
     let [target, primary] = parts.each_ref().map(|workload| Part::read(snapshot, namespace, workload));
     let (target, mut primary) = (target?, primary?);
-    let status = status(canary, &target, &primary);
+    let is_unnoticed = is_unnoticed(canary, &target, &primary);
+    let may_be_unnoticed = is_at_rest(canary) && target.template() != primary.template();
+    let if_unnoticed = may_be_unnoticed.then(|| status(canary, &target, &primary, true));
+    let status = status(canary, &target, &primary, is_unnoticed);
     let has_promoted = matches!(phase(canary), "Initialized" | "Promoting" | "Finalising" | "Succeeded");
-    if !has_promoted || is_unnoticed(canary, &target, &primary) {
+    if !has_promoted || is_unnoticed {
         primary.release.pod_groups.iter_mut().for_each(|group| group.new = None);
     }
     let (target, primary) = (target.release, primary.release);
     Ok(Release {
         status,
+        if_unnoticed,
         parts: parts.into(),
         pod_selectors: [target.pod_selectors, primary.pod_selectors].concat(),
         pod_groups: [target.pod_groups, primary.pod_groups].concat(),
@@ -86,6 +90,23 @@ pub fn release(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<R
         template_generation: target.template_generation,
         ..outline
     })
+}
+
+/// The target's revision when Flagger came to rest. Kubernetes notes no time when a Deployment with no pods goes
+/// back to an earlier template, so only a change of revision shows that Flagger has a release to begin.
+#[derive(Default)]
+pub struct RevisionAtRest(Option<String>);
+
+impl RevisionAtRest {
+    pub fn correct(&mut self, release: &mut Release) {
+        let WorkloadStatus { revision, step, .. } = &release.status;
+        self.0 = self.0.take().or(revision.clone()).filter(|_| step.is_none());
+        if let Some(unnoticed) = release.if_unnoticed.take().filter(|_| self.0 != *revision) {
+            (release.status.obstacle, release.status.step) = (unnoticed.obstacle, unnoticed.step);
+            // The first group is the target's.
+            release.pod_groups.iter_mut().skip(1).for_each(|primary| primary.new = None);
+        }
+    }
 }
 
 /// The target or the primary. Both fields are empty until Flagger has made the primary.
@@ -134,7 +155,11 @@ fn phase(canary: &Value) -> &str {
     text(&canary["status"]["phase"])
 }
 
-fn status(canary: &Value, target: &Part, primary: &Part) -> WorkloadStatus {
+fn is_at_rest(canary: &Value) -> bool {
+    matches!(phase(canary), "Initialized" | "Succeeded" | "Failed")
+}
+
+fn status(canary: &Value, target: &Part, primary: &Part, is_unnoticed: bool) -> WorkloadStatus {
     let (phase, own) = (phase(canary), &canary["status"]);
     let lacks = |part: &Part, what: &str| {
         Some(Obstacle::Progressing(format!(
@@ -146,8 +171,7 @@ fn status(canary: &Value, target: &Part, primary: &Part) -> WorkloadStatus {
     let abort = (phase == "Failed").then(|| {
         format!("Flagger rolled it back; `kubectl describe canary {}` shows why", json::name(canary))
     });
-    let is_unnoticed = is_unnoticed(canary, target, primary);
-    let is_idle = matches!(phase, "Initialized" | "Succeeded" | "Failed") && !is_unnoticed;
+    let is_idle = is_at_rest(canary) && !is_unnoticed;
     let obstacle = match phase {
         _ if target.release.status.obstacle == Some(Obstacle::NotObserved) => Some(Obstacle::NotObserved),
         "Failed" if is_idle && target.template() != primary.template() => {
@@ -188,15 +212,10 @@ fn revision(canary: &Value, target: &Part) -> Option<String> {
 /// The phase of the last release lingers until Flagger's next tick. Its hash of the template cannot be
 /// worked out here, so a new template is one that differs from the primary's and came after that phase began.
 fn is_unnoticed(canary: &Value, target: &Part, primary: &Part) -> bool {
-    let slack = match phase(canary) {
-        "Initialized" | "Succeeded" => SignedDuration::ZERO,
-        "Failed" => TIME_TO_SCALE_DOWN,
-        _ => return false,
-    };
-    let updated_at =
-        |object, kind| text(&fields::condition(object, kind)["lastUpdateTime"]).parse::<Timestamp>().ok();
-    let times = updated_at(&target.object, "Progressing").zip(updated_at(canary, "Promoted"));
-    target.template() != primary.template()
+    let slack = if phase(canary) == "Failed" { TIME_TO_SCALE_DOWN } else { SignedDuration::ZERO };
+    let times = fields::updated_at(&target.object, "Progressing").zip(fields::updated_at(canary, "Promoted"));
+    is_at_rest(canary)
+        && target.template() != primary.template()
         && times.is_none_or(|(changed, ended)| changed.duration_since(ended) >= slack)
 }
 

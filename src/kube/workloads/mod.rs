@@ -17,6 +17,7 @@ mod tests;
 use serde_json::Value;
 
 pub use self::builtin::kind;
+pub use self::flagger::RevisionAtRest;
 pub use self::release::Release;
 use super::cache::{Kind, Object, Optional, Query, Snapshot, Unread};
 use super::routes::json;

@@ -1,5 +1,6 @@
 //! What every kind of workload is read into.
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -33,6 +34,8 @@ pub struct Release {
     pub is_karmada_template: bool,
     /// The generation of the Karmada template that a member's copy was made from.
     pub(super) template_generation: i64,
+    /// The status if Flagger, which looks idle, has not yet noticed the template. `None` if it has nothing to notice.
+    pub(super) if_unnoticed: Option<WorkloadStatus>,
     /// The first that has a pod gives its role.
     pub(super) pod_groups: Vec<PodGroup>,
 }
@@ -43,6 +46,8 @@ pub(super) struct PodGroup {
     pub members: Members,
     /// The labels of those that are new. `None` if none is.
     pub new: Option<Labels>,
+    /// Pods that were created after this time are new too, whatever their labels.
+    pub new_after: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +83,9 @@ impl Release {
     /// `None` if the pod is not one of its own.
     pub fn role(&self, pod: &Pod) -> Option<Role> {
         let group = self.pod_groups.iter().find(|group| group.members.include(pod))?;
-        let is_new = group.new.as_ref().is_some_and(|labels| has_labels(pod.labels(), labels));
+        let times = pod.metadata.creation_timestamp.as_ref().zip(group.new_after);
+        let is_recent = times.is_some_and(|(created, new_after)| created.0 > new_after);
+        let is_new = group.new.as_ref().is_some_and(|labels| is_recent || has_labels(pod.labels(), labels));
         Some(if is_new { Role::New } else { Role::Old })
     }
 }
@@ -89,11 +96,12 @@ impl PodGroup {
         Self {
             members,
             new: Some(latest.map(|value| (label.to_owned(), value.to_owned())).into_iter().collect()),
+            new_after: None,
         }
     }
 
     pub fn old(members: Members) -> Self {
-        Self { members, new: None }
+        Self { members, new: None, new_after: None }
     }
 }
 

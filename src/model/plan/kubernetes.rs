@@ -40,7 +40,8 @@ pub struct Front {
     pub services: Vec<String>,
     /// The port of the Service that it leads to, by name or number.
     pub port: Option<String>,
-    pub upstream: Upstream,
+    /// `None` if the route had no known way in when it was found.
+    pub upstream: Option<Upstream>,
 }
 
 /// A route whose weights are expected.

@@ -82,6 +82,17 @@ fn a_release_is_followed_from_before_flagger_notices_it_until_the_canary_has_gon
 }
 
 #[test]
+fn a_return_to_an_earlier_template_is_followed_though_kubernetes_notes_no_time_for_it() {
+    let mut scenes = promoted();
+    let target = scenes[1].objects.iter_mut().find(|own| own["kind"] == "Deployment").unwrap();
+    target["status"]["conditions"] = deployment("web", 1, "v1", 0, 0)["status"]["conditions"].take();
+    let report = release("-w deploy/web", &scenes);
+    assert_ends(&report, 0, "");
+    assert_eq!(seconds(&report), 190);
+    assert_ends(&release("-w deploy/web", &scenes[..2]), 3, "Flagger has not begun");
+}
+
+#[test]
 fn a_weight_that_takes_no_effect_fails_though_flagger_promotes_the_release() {
     // Traffic stays at the weight before, when Flagger sets 20% and when it sets 50%.
     for (at, share) in [(60, 0.0), (90, 0.2)] {

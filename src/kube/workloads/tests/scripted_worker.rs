@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::objects::{counts, deployment, deployment_pod};
+use super::objects::{counts, deployment, deployment_pod, template, time};
 use super::script::{Scene, assert_ends, in_state, release_unprobed, seconds};
 use super::*;
 
@@ -51,5 +51,24 @@ fn a_worker_that_crashes_after_its_rollout_fails_with_its_exit_code() {
         for flags in SELECTIONS {
             assert_ends(&release_unprobed(flags, &scenes), 1, reason);
         }
+    }
+}
+
+#[test]
+fn a_restart_fails_after_an_undo_that_leaves_the_deployments_condition_as_it_was() {
+    let undone =
+        with(deployment("worker", 3, "v2", 1, 0), json!({"spec": {"template": template("worker", "v1")}}));
+    let exit = json!({"terminated": {"exitCode": 3}});
+    let restarted =
+        json!({"status": {"containerStatuses": [{"name": "app", "restartCount": 1, "lastState": exit}]}});
+    let new = with(pod("v1"), json!({"metadata": {"creationTimestamp": time(5)}}));
+    let scenes = [
+        (0, vec![deployment("worker", 2, "v2", 1, 0), pod("v2")]),
+        (5, vec![undone.clone(), new.clone()]),
+        (12, vec![undone, with(new, restarted)]),
+    ];
+    let scenes = scenes.map(|(at, objects)| Scene { at, objects, share: 0.0 });
+    for flags in SELECTIONS {
+        assert_ends(&release_unprobed(flags, &scenes), 1, "exited with code 3");
     }
 }
