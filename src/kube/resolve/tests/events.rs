@@ -161,10 +161,8 @@ fn after_a_lost_connection_all_is_told_again() {
 }
 
 #[test]
-fn a_named_route_is_followed_once_it_has_a_gateway() {
-    let mut detached = weighted(1, 0);
-    (detached["spec"]["parentRefs"], detached["status"]) = (json!([]), json!({}));
-    let mut cluster =
-        Cluster::new(detached, "-c prod=http://192.0.2.1 --host shop.test --route httproute/shop");
+fn a_named_route_is_followed_once_it_has_a_rule() {
+    let flags = "-c prod=http://192.0.2.1 --host shop.test --route httproute/shop";
+    let mut cluster = Cluster::new(http_route("shop", &json!([])), flags);
     assert_eq!(cluster.apply(weighted(3, 1))[0], "from 1: service/web 75% web-1, service/next 25% next-1");
 }
