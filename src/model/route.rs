@@ -69,7 +69,7 @@ pub struct AttachedRoute {
     pub entrance: Option<EntranceId>,
 }
 
-/// What a router connects to, to reach a Service's pods.
+/// What a router dials to reach a Service's pods.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Upstream {
     Pods,

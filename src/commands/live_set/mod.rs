@@ -110,11 +110,11 @@ impl LiveSet {
         };
         set.update(None)?;
         plan.targets = set.targets();
-        if selection.set.is_none() {
-            // No workload can join later, so there is nothing to wait for.
-            if let Some(doubt) = set.missing.values().find_map(MissingEntry::doubt) {
-                return Err(ConfigError::new(doubt).into());
-            }
+        // Without a set, no workload can join later, so a missing one is not waited for.
+        if selection.set.is_none()
+            && let Some(doubt) = set.missing.values().find_map(MissingEntry::doubt)
+        {
+            return Err(ConfigError::new(doubt).into());
         }
         if plan.targets.is_empty() && selection.set.is_none() && !selection.deploys_anyway {
             return Err(ConfigError::new("each named workload is skipped, or is placed in no member").into());

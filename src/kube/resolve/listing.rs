@@ -59,27 +59,8 @@ pub fn listing(
         selected.extend(is_here.then(|| select(snapshot, selection, cluster, member, &object)));
     }
     listing.workloads = selected.into_iter().collect::<Result<_, _>>()?;
-    for own in &mut listing.workloads {
-        // Settings never pass to another part, because several Rollouts may share a template, and not its token.
-        let entries =
-            own.parts.iter().filter_map(|part| selection.entry_of(&own.member.namespace, part, namespace));
-        if let Some(other) = entries
-            .filter(|index| !used_entries.contains(index))
-            .find_map(|index| selection.with_settings(index))
-        {
-            let Member { workload, .. } = &own.member;
-            own.coverage = Err(format!(
-                "{other} is judged as a part of {workload}; under `workloads`, move its settings there"
-            ));
-        }
-    }
-    let may_be_misspelt =
-        |index| listing.workloads.iter().any(|own| selection.may_mean(index, &own.member, &own.parts));
-    for &index in listing.unlisted_entries.iter().filter(|&&index| may_be_misspelt(index)) {
-        let (namespace, workload) = selection.named_by(index, namespace);
-        let object = workloads::object(&source.once(), namespace, workload).if_permitted()?;
-        listing.found_entries.extend(object.map(|_| index));
-    }
+    listing.refuse_settings_of_parts(selection, namespace, &used_entries);
+    listing.look_up_doubtful_entries(source, selection, namespace)?;
     Ok(listing)
 }
 
@@ -108,6 +89,44 @@ impl Listing {
     /// The coverage of each request to each workload.
     pub fn coverages(&self) -> impl Iterator<Item = &Coverage> {
         self.workloads.iter().flat_map(|workload| workload.coverage.iter().flatten())
+    }
+
+    /// Gives a fault to each workload whose settings are on another part of its release. They are not applied,
+    /// because several Rollouts may share a template, and its token must not go to them all.
+    fn refuse_settings_of_parts(
+        &mut self,
+        selection: &Selection,
+        usual: &str,
+        used_entries: &BTreeSet<usize>,
+    ) {
+        for Selected { member: Member { namespace, workload, .. }, parts, coverage, .. } in
+            &mut self.workloads
+        {
+            let entries = parts.iter().filter_map(|part| selection.entry_of(namespace, part, usual));
+            let mut unused = entries.filter(|index| !used_entries.contains(index));
+            if let Some(other) = unused.find_map(|index| selection.with_settings(index)) {
+                *coverage = Err(format!(
+                    "{other} is judged as a part of {workload}; under `workloads`, move its settings there"
+                ));
+            }
+        }
+    }
+
+    /// Of the entries that no set lists, looks up only those that may be misspelt.
+    fn look_up_doubtful_entries(
+        &mut self,
+        snapshot: &Snapshot,
+        selection: &Selection,
+        usual: &str,
+    ) -> Result<(), Unread> {
+        let may_be_misspelt =
+            |index| self.workloads.iter().any(|own| selection.may_mean(index, &own.member, &own.parts));
+        for &index in self.unlisted_entries.iter().filter(|&&index| may_be_misspelt(index)) {
+            let (namespace, workload) = selection.named_by(index, usual);
+            let object = workloads::object(&snapshot.once(), namespace, workload).if_permitted()?;
+            self.found_entries.extend(object.map(|_| index));
+        }
+        Ok(())
     }
 
     /// Returns whether that Karmada member judges the workload. One that fits nowhere is a failure of them all.

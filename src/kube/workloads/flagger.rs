@@ -71,8 +71,10 @@ pub fn release(snapshot: &Snapshot, namespace: &str, canary: &Value) -> Result<R
     let parts = [target, primary];
     let [target, primary] = parts.each_ref().map(|workload| Part::read(snapshot, namespace, workload));
     let (target, mut primary) = (target?, primary?);
-    let is_unnoticed = is_unnoticed(canary, &target, &primary);
+    // The phase of the last release lingers until Flagger's next tick. Its hash of the template cannot be
+    // worked out here, so a new template is one that differs from the primary's and came after that phase began.
     let may_be_unnoticed = is_at_rest(canary) && target.template() != primary.template();
+    let is_unnoticed = may_be_unnoticed && has_changed_in_this_phase(canary, &target);
     let if_unnoticed = may_be_unnoticed.then(|| status(canary, &target, &primary, true));
     let status = status(canary, &target, &primary, is_unnoticed);
     let has_promoted = matches!(phase(canary), "Initialized" | "Promoting" | "Finalising" | "Succeeded");
@@ -209,14 +211,11 @@ fn revision(canary: &Value, target: &Part) -> Option<String> {
     Some(if configs.is_empty() { revision } else { format!("{revision}+{:06x}", hasher.finish() >> 40) })
 }
 
-/// The phase of the last release lingers until Flagger's next tick. Its hash of the template cannot be
-/// worked out here, so a new template is one that differs from the primary's and came after that phase began.
-fn is_unnoticed(canary: &Value, target: &Part, primary: &Part) -> bool {
+/// Whether the target has changed since the Canary's phase began. True if either time is missing.
+fn has_changed_in_this_phase(canary: &Value, target: &Part) -> bool {
     let slack = if phase(canary) == "Failed" { TIME_TO_SCALE_DOWN } else { SignedDuration::ZERO };
     let times = fields::updated_at(&target.object, "Progressing").zip(fields::updated_at(canary, "Promoted"));
-    is_at_rest(canary)
-        && target.template() != primary.template()
-        && times.is_none_or(|(changed, ended)| changed.duration_since(ended) >= slack)
+    times.is_none_or(|(changed, ended)| changed.duration_since(ended) >= slack)
 }
 
 /// Before its first weight or iteration, Flagger only asks whether the canary may get traffic.
